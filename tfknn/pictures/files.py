@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import warnings
 from typing import BinaryIO
 
@@ -16,9 +17,7 @@ MAX_PIXELS = 120_000_000
 # Pillow reads many more, some of them (EPS) by running another program.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 _FORMAT_NAMES = "PNG, JPEG, GIF, BMP, TIFF, WebP, AVIF or PGM/PPM"
-_SUFFIXES = frozenset(
-    ".png .jpg .jpeg .jfif .gif .bmp .tif .tiff .webp .avif .pbm .pgm .ppm .pnm".split()
-)
+_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|gif|bmp|tiff?|webp|avif|p[bgpn]m)$", re.IGNORECASE)
 # Folders of thumbnails and resource forks, whose files are named like the real pictures.
 _LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
 
@@ -28,8 +27,8 @@ def picture_files(folder: str | os.PathLike[str]) -> list[pathlib.Path]:
     found: list[pathlib.Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = filter(_is_visible, folders)
-        paths = (pathlib.Path(parent, name) for name in names if _is_visible(name))
-        found.extend(path for path in paths if path.suffix.lower() in _SUFFIXES)
+        visible = filter(_is_visible, names)
+        found.extend(pathlib.Path(parent, name) for name in visible if _SUFFIX.search(name))
     return sorted(found)
 
 

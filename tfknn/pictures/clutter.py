@@ -1,0 +1,96 @@
+"""Removes what is ink but not the character: ruled lines, specks and marks at the edge."""
+
+import numpy as np
+
+from tfknn.pictures import planes
+
+# Shares of the full strength of the ink: where a stroke begins, and where it is solid.
+_FAINT, _SOLID = 0.25, 0.55
+_STEEPEST_RULE = 0.15
+_SAMPLES_ALONG_RULE = 24
+
+
+def isolate_character(ink: np.ndarray) -> np.ndarray:
+    """The character alone, cut to its box, from 0 for paper to about 1 for solid ink."""
+    ink = _without_rules(ink)
+    ink = ink / _strength(ink)
+    character = _main_marks(ink)
+    # Measured again, since clutter may have been darker than the character.
+    ink = ink * planes.dilate(character, 1)
+    ink = ink / _strength(ink)
+    return ink[planes.bounds(ink > _FAINT)]
+
+
+def solidify(ink: np.ndarray) -> np.ndarray:
+    """Evens out the pressure of the pen: faint ink becomes 0 and the rest nearly 1."""
+    return ((ink - _FAINT) / (_SOLID - _FAINT)).clip(0, 1)
+
+
+def _strength(ink: np.ndarray) -> float:
+    """The level of a typical full stroke, little moved by a few darker pixels."""
+    return planes.rank(ink[ink > _FAINT * ink.max()], 0.8)
+
+
+def _without_rules(ink: np.ndarray) -> np.ndarray:
+    across, down = _rules(ink), _rules(ink.T).T
+    if not (across.any() or down.any()):
+        return ink
+    rules = across + down
+    rest = np.where(ink > 1.4 * rules, ink, 0)
+    strokes = rest > _FAINT * ink.max()
+    if not strokes.any():  # The only line is the character: a 1.
+        return ink
+    fills_frame = max(strokes[planes.bounds(strokes)].shape) > 0.75 * max(ink.shape)
+    if fills_frame and np.maximum(across, down).max() > 0.9 * _strength(rest):
+        # In a tight crop the bar of a 7 spans the picture too, but is as thick as the rest.
+        if (ink - rest > _FAINT * ink.max()).sum() < 1.5 * strokes.sum():
+            return ink
+    # Mend the strokes that crossed a line.
+    radius = max(ink.shape) // 40 + 2
+    mended_across = -planes.dilate_down(-planes.dilate_down(rest, radius), radius)
+    mended_down = -planes.dilate_down(-planes.dilate_down(rest.T, radius), radius).T
+    return np.minimum(ink, np.maximum(mended_across, mended_down))
+
+
+def _rules(ink: np.ndarray) -> np.ndarray:
+    """The ink of nearly level lines that run the whole width of the picture."""
+    height, width = ink.shape
+    rules = np.zeros_like(ink)
+    if (ink.max(axis=0) > 0.1 * ink.max()).mean() < 0.85:
+        return rules
+    reach = round(_STEEPEST_RULE * width / 2)
+    drops = np.rint(np.arange(-reach, reach + 1)[:, None] * np.linspace(-1, 1, width)).astype(int)
+    padded = np.pad(planes.dilate_down(ink, 1), [(reach, reach), (0, 0)])
+    rows = np.arange(height)[:, None]
+    columns = np.linspace(0, width - 1, _SAMPLES_ALONG_RULE).astype(int)
+    # [slopes, height, samples]: the ink along every line, in ascending order.
+    along = np.sort(padded[reach + rows + drops[:, None, columns], columns])
+    is_rule = along[..., _SAMPLES_ALONG_RULE // 8] > 0.1 * ink.max()
+    levels = np.where(is_rule, along[..., _SAMPLES_ALONG_RULE // 2], 0)
+    for slope in np.flatnonzero(is_rule.any(axis=1)):
+        np.maximum(rules, np.pad(levels[slope], reach)[reach + rows - drops[slope]], out=rules)
+    return rules
+
+
+def _main_marks(ink: np.ndarray) -> np.ndarray:
+    """A mask of the weightiest mark, and of the fair-sized marks near enough to belong to it."""
+    mask = ink > _FAINT
+    points = np.argwhere(mask)
+    marks = planes.label_regions(mask)
+    weights = np.bincount(marks, ink[mask].clip(0, 1) ** 2)
+    starts, ends = np.full((len(weights), 2), max(ink.shape)), np.zeros((len(weights), 2), int)
+    np.minimum.at(starts, marks, points)
+    np.maximum.at(ends, marks, points + 1)
+    # What the edge cuts is more likely a neighbour, a finger or a shadow.
+    weights[((starts == 0) | (ends == ink.shape)).any(axis=1)] *= 0.2
+    chosen = np.arange(len(weights)) == weights.argmax()
+    while True:
+        start, end = starts[chosen].min(axis=0), ends[chosen].max(axis=0)
+        gaps = np.maximum(starts - end, start - ends).max(axis=1).clip(0) / (end - start).max()
+        # The farther off a mark is, the more it must weigh.
+        belongs = (gaps < 0.6) & (weights > (0.03 + 0.4 * gaps) * weights.max())
+        if not (belongs & ~chosen).any():
+            break
+        chosen |= belongs
+    mask[mask] = chosen[marks]
+    return mask
