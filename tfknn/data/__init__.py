@@ -1,0 +1,11 @@
+"""Readers for each source of examples. All give the same `Source`, and none prints.
+
+source = load("fashion_mnist", Options())
+model = tfknn.Classifier(source.train.examples(), source.train.labels)
+"""
+
+from tfknn.data.loading import load
+from tfknn.data.part import Part
+from tfknn.data.source import Options, Source
+
+__all__ = ["Options", "Part", "Source", "load"]
