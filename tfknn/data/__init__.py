@@ -6,6 +6,7 @@ model = tfknn.Classifier(source.train.examples(), source.train.labels)
 
 from tfknn.data.loading import load
 from tfknn.data.part import Part
+from tfknn.data.queries import is_query_file, read_queries
 from tfknn.data.source import Options, Source
 
-__all__ = ["Options", "Part", "Source", "load"]
+__all__ = ["Options", "Part", "Source", "is_query_file", "load", "read_queries"]
