@@ -41,32 +41,38 @@ def _without_rules(ink: np.ndarray) -> np.ndarray:
     if not strokes.any():  # The only line is the character: a 1.
         return ink
     fills_frame = max(strokes[planes.bounds(strokes)].shape) > 0.75 * max(ink.shape)
-    if fills_frame and np.maximum(across, down).max() > 0.9 * _strength(rest):
-        # In a tight crop the bar of a 7 spans the picture too, but is as thick as the rest.
-        if (ink - rest > _FAINT * ink.max()).sum() < 1.5 * strokes.sum():
-            return ink
+    as_dark = np.maximum(across, down).max() > 0.8 * _strength(rest)
+    removed = (ink - rest > _FAINT * ink.max()).sum()
+    if fills_frame and as_dark and removed < 1.5 * strokes.sum():  # The bar of a cropped 7.
+        return ink
     # Mend the strokes that crossed a line.
     radius = max(ink.shape) // 40 + 2
-    mended_across = -planes.dilate_down(-planes.dilate_down(rest, radius), radius)
-    mended_down = -planes.dilate_down(-planes.dilate_down(rest.T, radius), radius).T
-    return np.minimum(ink, np.maximum(mended_across, mended_down))
+    mended = np.maximum(planes.close_down(rest, radius), planes.close_down(rest.T, radius).T)
+    return np.minimum(ink, mended)
 
 
 def _rules(ink: np.ndarray) -> np.ndarray:
     """The ink of nearly level lines that run the whole width of the picture."""
     height, width = ink.shape
     rules = np.zeros_like(ink)
-    if (ink.max(axis=0) > 0.1 * ink.max()).mean() < 0.85:
+    faintest = 0.1 * ink.max()
+    thin = ink + planes.close_down(-ink, max(height, width) // 50 + 1)
+    if (thin.max(axis=0) > faintest).mean() < 0.5:
         return rules
     reach = round(_STEEPEST_RULE * width / 2)
     drops = np.rint(np.arange(-reach, reach + 1)[:, None] * np.linspace(-1, 1, width)).astype(int)
-    padded = np.pad(planes.dilate_down(ink, 1), [(reach, reach), (0, 0)])
     rows = np.arange(height)[:, None]
     columns = np.linspace(0, width - 1, _SAMPLES_ALONG_RULE).astype(int)
-    # [slopes, height, samples]: the ink along every line, in ascending order.
-    along = np.sort(padded[reach + rows + drops[:, None, columns], columns])
-    is_rule = along[..., _SAMPLES_ALONG_RULE // 8] > 0.1 * ink.max()
-    levels = np.where(is_rule, along[..., _SAMPLES_ALONG_RULE // 2], 0)
+
+    def along_lines(plane: np.ndarray) -> np.ndarray:
+        """[slopes, height, samples]: the values along every line, in ascending order."""
+        padded = np.pad(planes.dilate_down(plane, 1), [(reach, reach), (0, 0)])
+        return np.sort(padded[reach + rows + drops[:, None, columns], columns])
+
+    # A rule is inked nearly all the way, and thin but for where the character lies on it.
+    levels = along_lines(thin)[..., _SAMPLES_ALONG_RULE // 2]
+    is_rule = np.minimum(levels, along_lines(ink)[..., _SAMPLES_ALONG_RULE // 8]) > faintest
+    levels *= is_rule
     for slope in np.flatnonzero(is_rule.any(axis=1)):
         np.maximum(rules, np.pad(levels[slope], reach)[reach + rows - drops[slope]], out=rules)
     return rules

@@ -8,7 +8,7 @@ from tfknn.pictures import clutter, paper, planes
 _BOX_SHARE = 20 / 28
 # Strokes are redrawn in a box of this side, and widened to this width.
 _DRAWING_SIDE = 80
-_STROKE_WIDTH = 10
+_STROKE_WIDTH = 9
 
 
 def is_digit(plane: np.ndarray) -> bool:
@@ -25,7 +25,9 @@ def to_digit(image: Image.Image, shape: tuple[int, int]) -> np.ndarray:
     ink = clutter.isolate_character(paper.ink_on_paper(image.convert("L")))
     strokes = _widen(_enlarge(ink))
     box = tuple(max(1, round(side * _BOX_SHARE)) for side in shape)
-    digit = planes.fit(strokes[planes.bounds(strokes > 0.3 * strokes.max())], box, Image.Resampling.HAMMING)
+    digit = planes.fit(
+        strokes[planes.bounds(strokes > 0.3 * strokes.max())], box, Image.Resampling.HAMMING
+    )
     corner = np.divide(shape, 2) - planes.centre_of_mass(digit)
     return planes.place(digit * (255 / digit.max()), shape, corner)
 

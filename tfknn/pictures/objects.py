@@ -21,7 +21,7 @@ def to_object(image: Image.Image, shape: tuple[int, int]) -> np.ndarray:
     """The object in front of a plain backdrop as a plane of `shape`, from 0 to 255."""
     colours = np.atleast_3d(np.asarray(paper.reduced(image), np.float32))
     contrast = np.abs(colours - _backdrop(colours)).mean(axis=2)
-    mask = contrast > max(_LEAST_CONTRAST, 5 * planes.rank(planes.border(contrast), 0.5))
+    mask = contrast > max(_LEAST_CONTRAST, 7 * planes.rank(planes.border(contrast), 0.5))
     if not mask.any():
         raise paper.blank_picture()
     regions = planes.label_regions(mask)

@@ -58,6 +58,11 @@ def dilate_down(plane: np.ndarray, radius: int) -> np.ndarray:
     return plane
 
 
+def close_down(plane: np.ndarray, radius: int) -> np.ndarray:
+    """The plane with dips of up to twice `radius` rows filled in."""
+    return -dilate_down(-dilate_down(plane, radius), radius)
+
+
 def dilate(plane: np.ndarray, radius: int) -> np.ndarray:
     """The greatest value in the square of `radius` round each place."""
     return dilate_down(dilate_down(plane.T, radius).T, radius)
