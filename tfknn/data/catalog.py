@@ -18,6 +18,8 @@ from tfknn.errors import InputError
 
 DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 _RECORDS_PER_BATCH = 4096
+# Fixed, as tf.data's own tuning starts with one thread and the work is over before it adapts.
+_DECODING_THREADS = 8
 
 
 def read(name: str, options: Options) -> Source:
@@ -118,12 +120,14 @@ def _part(builder: tfds.core.DatasetBuilder, split: str, shape: tuple[int, int, 
         resized = tf.round(resized) if dtype.kind == "u" else resized
         return tf.ensure_shape(tf.saturate_cast(resized, dtype), shape)
 
+    def decode_batch(batch: tf.Tensor) -> tf.Tensor:
+        # A loop in the graph costs less for each small image than a step of tf.data does.
+        images = tf.map_fn(decode, batch, fn_output_signature=tf.as_dtype(dtype))
+        return tf.transpose(images, (0, 2, 1, 3)) if idx.is_emnist(builder.name) else images
+
     def stream(wanted: np.ndarray) -> tf.data.Dataset:
         images = tf.data.Dataset.from_tensor_slices(tf.gather(encoded, records[wanted]))
-        batches = images.map(decode, tf.data.AUTOTUNE).batch(batch_rows(shape, dtype))
-        if idx.is_emnist(builder.name):
-            return batches.map(lambda batch: tf.transpose(batch, (0, 2, 1, 3)))
-        return batches
+        return images.batch(batch_rows(shape, dtype)).map(decode_batch, _DECODING_THREADS)
 
     # Competitions withhold their test labels, which tfds then gives as -1.
     known = None if (labels < 0).any() else labels[records]

@@ -81,7 +81,7 @@ def is_emnist(name: str) -> bool:
 
 def is_idx_name(path: Path) -> bool:
     """Whether a file is named as IDX files are."""
-    return bool(re.search(r"[-_.]idx\d?([-_.]\w+)?(\.gz)?$|ubyte(\.gz)?$", path.name, re.I))
+    return bool(re.search(r"([-_.]idx\d?([-_.]int)?|ubyte)(\.gz)?$", path.name, re.I))
 
 
 def holds_idx(folder: Path) -> bool:

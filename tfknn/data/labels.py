@@ -7,16 +7,14 @@ import numpy as np
 from tfknn.errors import InputError
 
 # A leading zero, as in the postcode 01234, makes a name: as a number it would come back changed.
-_INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
+_INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,18})")
 
 
 def from_text(texts: np.ndarray) -> np.ndarray:
     """Integers if every text spells a different one, else the texts themselves."""
     names, places = np.unique(texts, return_inverse=True)
-    if all(_INTEGER.fullmatch(name) for name in names):
-        values = names.astype(np.int64)
-        if len(np.unique(values)) == len(names):
-            return values[places]
+    if all(map(_is_integer, names)) and len(set(map(int, names))) == len(names):
+        return names.astype(np.int64)[places]
     return texts
 
 
@@ -46,16 +44,16 @@ def like(labels: np.ndarray, training: np.ndarray, where: str) -> np.ndarray:
         )
     if training.dtype.kind == "U":
         return labels.astype(str)
-    if labels.dtype.kind == "U":
-        word = next(
-            (str(label) for label in labels if not re.fullmatch(r"-?\d{1,18}", label)), None
+    if labels.dtype.kind == "U" and (words := [one for one in labels if not _is_integer(one)]):
+        raise InputError(
+            f"{where} has the label {str(words[0])!r}, but the training labels are integers; "
+            "use the same labels in both"
         )
-        if word is not None:
-            raise InputError(
-                f"{where} has the label {word!r}, but the training labels are integers; "
-                "use the same labels in both"
-            )
     return labels.astype(training.dtype)
+
+
+def _is_integer(text: str) -> bool:
+    return _INTEGER.fullmatch(text) is not None and abs(int(text)) < 2**63
 
 
 def _targets(labels: np.ndarray, where: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from tfknn.data.part import Part, same_layout
 from tfknn.data.source import Options, Source, file_errors
 from tfknn.errors import InputError
 
-_TFDS_NAME = re.compile(r"\w+(/[\w-]+(\.\d+)*)?(:[\d.*]+)?")
+_TFDS_NAME = re.compile(r"[\w-]+(/[\w-]+(\.\d+)*)?(:[\d.*]+)?")
 
 
 def load(dataset: str, options: Options) -> Source:
@@ -20,6 +20,11 @@ def load(dataset: str, options: Options) -> Source:
         raise InputError(
             f"{dataset} has no labels; put pictures into one folder for each class, "
             "or give an .npz file its y_train"
+        )
+    if options.image_size and source.train.shape[:2] != tuple(options.image_size):
+        raise InputError(
+            f"--image_size resizes only class folders and tensorflow-datasets sets, and the "
+            f"examples of {dataset} have the shape {source.train.shape}; leave the flag out"
         )
     train = _for_task(source.train, options.task, dataset)
     test, notes = source.test, source.notes

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -9,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tfknn.data.tables.layout import MAX_LINE_CHARACTERS, NUMBER, Layout, not_utf8
+from tfknn.data.tables.layout import MAX_LINE_CHARACTERS, NUMBER, SPELLINGS, Layout, not_utf8
 from tfknn.errors import InputError
 
 _PIXEL_TEXTS = frozenset(map(str, range(256)))
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_GROUPED = r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?"
+_MEND_MARKS = "save the numbers with one decimal mark and no thousands separators"
 
 
 def is_square_image(columns: int) -> bool:
@@ -39,16 +42,11 @@ class Cells:
         """[rows] of str; an empty cell is ""."""
         return self._strings(column).fill_null("").to_numpy().astype(str)
 
-    def holds_numbers(self, column: int) -> bool:
-        """Whether every cell that is not empty is a number."""
-        return not self._is_text(column) or self._first_unlike(column, f"^{NUMBER}$") is None
-
     def numbers(self, columns: Sequence[int], mend: str) -> list[np.ndarray]:
         """The finite values of each column. `mend` ends the message about a cell that has none."""
         for column in columns:
-            if not self.holds_numbers(column):
-                row = self._first_unlike(column, f"^{NUMBER}$")
-                raise self.fault(row or 0, column, "{cell} is not a number", mend)
+            if self._is_text(column):
+                self._check_spelling(column, mend)
             if self._columns[column].null_count:
                 row = pc.index(self._columns[column].is_null(), True).as_py()
                 raise self.fault(row, column, "the cell is empty", mend)
@@ -76,31 +74,52 @@ class Cells:
     def _finite(self, column: int, mend: str) -> np.ndarray:
         cells = self._columns[column]
         if self._is_text(column):
-            cells = pc.replace_substring(cells, ",", ".").cast(pa.float64())
+            for typed, plain in SPELLINGS.items():
+                cells = pc.replace_substring(cells, typed, plain)
+            cells = cells.cast(pa.float64())
         values = cells.to_numpy()
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             raise self.fault(int(finite.argmin()), column, "{cell} is not a finite number", mend)
         return values
 
+    def _check_spelling(self, column: int, mend: str) -> None:
+        if (row := self._first_unlike(column, f"^{NUMBER}$")) is not None:
+            grouped = re.fullmatch(_GROUPED, self._columns[column][row].as_py())
+            raise self.fault(
+                row, column, "{cell} is not a number", _MEND_MARKS if grouped else mend
+            )
+
     def _check_decimal_marks(self, columns: Sequence[int]) -> None:
-        """Refuses commas in numbers unless they can only be decimal commas."""
+        """Refuses a comma or a point that may separate thousands."""
         commas = {
             column: row
             for column in columns
             if self._is_text(column) and (row := self._first_unlike(column, "^[^,]*$")) is not None
         }
         if not commas:
+            self._check_points(columns)
             return
-        mend = "save the numbers with one decimal mark and no thousands separators"
-        column, row = next(iter(commas.items()))
         if all(self._first_unlike(at, f"^[^,]*$|{_MAYBE_THOUSANDS}") is None for at in commas):
-            raise self.fault(
-                row, column, "the comma in {cell} may mark decimals or thousands", mend
-            )
+            column, row = commas.popitem()
+            cause = "the comma in {cell} may mark decimals or thousands"
+            raise self.fault(row, column, cause, _MEND_MARKS)
         for column in columns:
             if (point := self._first_unlike(column, r"^[^.]*$")) is not None:
                 cause = "{cell} has a point, where other numbers have a comma"
-                raise self.fault(point, column, cause, mend)
+                raise self.fault(point, column, cause, _MEND_MARKS)
+
+    def _check_points(self, columns: Sequence[int]) -> None:
+        """Where semicolons separate cells, 2.506 above 946 is likely to mean 2506."""
+        if self._layout.delimiter != ";":
+            return
+        head = {column: [row.cells[column] for row in self._layout.head] for column in columns}
+        points = [(at, cell) for at, cells in head.items() for cell in cells if "." in cell]
+        if all(re.match(_MAYBE_THOUSANDS, cell) for _, cell in points):
+            for column, cell in points:
+                if any("." not in other for other in head[column]):
+                    cause = "the point in {cell} may mark decimals or thousands"
+                    mend = "save the table without thousands separators, with commas between cells"
+                    raise self.fault(head[column].index(cell), column, cause, mend)
 
 
 def _parse(layout: Layout, text_columns: Collection[int]) -> pa.Table:

@@ -14,8 +14,9 @@ from tfknn.errors import InputError
 
 MAX_FILE_BYTES = 4 * 10**9
 MAX_LINE_CHARACTERS = 4 * 10**6
-NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
+NUMBER = "[+\N{MINUS SIGN}-]?" r"(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+SPELLINGS = {",": ".", "\N{MINUS SIGN}": "-"}
 
 _HEAD_ROWS = 40
 # The comma comes late because it is also a decimal mark, and equal evidence goes to the earlier.
@@ -179,7 +180,7 @@ def _is_header(cells: list[str], below: list[list[str]]) -> bool:
 
 def _rises(cells: list[str]) -> bool:
     """Whether a row's numbers go up from left to right, and are too many to do so by chance."""
-    values = [float(cell.replace(",", ".")) for cell in cells if is_number(cell)]
+    values = [float(cell.translate(str.maketrans(SPELLINGS))) for cell in cells if is_number(cell)]
     return len(values) >= 10 and all(left < right for left, right in itertools.pairwise(values))
 
 

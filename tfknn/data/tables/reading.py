@@ -40,7 +40,10 @@ def read_training(path: Path, options: Options) -> Source:
     if index:
         notes.append(f"Skipped the unnamed first column of {path.name}: it is a saved index.")
     cells = Cells(table.layout, targets)
-    features = table.others(ignored + index + targets + table.padding(cells))
+    if empty := [at for at in table.padding(cells) if at not in targets]:
+        skipped = naming.listed([columns.names[at] for at in empty])
+        notes.append(f"Skipped what is empty in {path.name}: {skipped}.")
+    features = table.others(ignored + index + targets + empty)
     if not features:
         raise InputError(
             f"{path} has no feature columns beside the label; "

@@ -1,0 +1,42 @@
+import numpy as np
+
+from tests.data.files import IMAGES, LABELS, TEST, TRAIN, FilesTestCase, load
+
+
+class ArraysTest(FilesTestCase):
+    def save(self, **arrays):
+        np.savez(self.folder / "set.npz", **arrays)
+        return self.folder / "set.npz"
+
+    def test_reads_the_keys_of_keras(self):
+        path = self.save(
+            x_train=IMAGES[TRAIN],
+            y_train=LABELS[TRAIN, None],
+            x_test=IMAGES[TEST],
+            y_test=LABELS[TEST],
+        )
+        self.assertBothParts(load(path))
+
+    def test_embeddings_keep_their_dtype_and_labels_their_words(self):
+        source = load(self.save(X=np.eye(2, dtype=np.float32), y=[b"a", b"b"]))
+        self.assertPart(source.train, np.eye(2), ["a", "b"])
+        self.assertEqual((source.train.dtype, source.test), (np.float32, None))
+
+    def test_faults_are_named(self):
+        eye = np.eye(2)
+        for pattern, arrays in {
+            "Python objects": {"x_train": eye, "y_train": np.array([{}, {}])},
+            "holds images; name the arrays": {"images": eye},
+            "no labels": {"x_train": eye},
+            "one label for each example": {"x_train": eye, "y_train": [1]},
+            "one-hot": {"x_train": eye, "y_train": eye},
+            "example 1 is not finite": {"x_train": eye, "y_train": [1, np.nan]},
+            r"\(3,\).*\(2,\)": {"x_train": eye, "y_train": [1, 2], "x_test": np.eye(3)},
+        }.items():
+            with self.subTest(pattern):
+                self.assertRefused(f"set.npz.*{pattern}", self.save(**arrays))
+
+    def test_other_files_are_refused(self):
+        self.assertRefused("cannot read .*set.npz", self.write("set.npz", "<html>"))
+        self.assertRefused("give a .csv, .tsv or .npz", self.write("set.xlsx", ""))
+        self.assertRefused("absent.npz does not exist", self.folder / "absent.npz")
