@@ -11,7 +11,7 @@ from unittest import mock
 
 import requests
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core.download import download_manager, downloader
+from tensorflow_datasets.core.download import download_manager, downloader, extractor
 from tensorflow_datasets.core.utils import tqdm_utils
 
 from tfknn.errors import InputError
@@ -68,15 +68,22 @@ def _manual_folder(name: str, manual_dir: str) -> Path:
 def _settings(builder: tfds.core.DatasetBuilder, folder: Path | None) -> contextlib.ExitStack:
     """Sets, until the stack closes, what tfds has no options for."""
 
-    def refuse(_: object, url: str, *args: Any, **kwargs: Any) -> NoReturn:
+    def refuse(url: str, *args: Any, **kwargs: Any) -> NoReturn:
         name = getattr(builder.url_infos.get(url), "filename", None) or url.rpartition("/")[2]
         raise InputError(f"{folder} lacks {name}; download it from {url} into that folder")
 
     timed = functools.partial(downloader._open_url, timeout=TIMEOUT_SECONDS)
     stack = contextlib.ExitStack()
     stack.enter_context(mock.patch.multiple(downloader, MAX_RETRIES=RETRIES, _open_url=timed))
+    # When one file fails, tfds's threads carry on with the others. With pools of our own we can
+    # wait for them before their folder is deleted: downloads first, as they start extractions.
+    unpacker, fetcher = extractor._Extractor(), downloader._Downloader()
+    stack.enter_context(mock.patch.object(extractor, "get_extractor", return_value=unpacker))
+    stack.enter_context(mock.patch.object(downloader, "get_downloader", return_value=fetcher))
     if folder:
-        stack.enter_context(mock.patch.object(downloader._Downloader, "download", refuse))
+        stack.enter_context(mock.patch.object(fetcher, "download", refuse))
+    stack.enter_context(unpacker._executor)
+    stack.enter_context(fetcher._executor)
     stack.enter_context(mock.patch.object(tqdm_utils, "_active", sys.stderr.isatty()))
     stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
     return stack
