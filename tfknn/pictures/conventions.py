@@ -36,7 +36,7 @@ def image_shape(example_shape: Sequence[int]) -> tuple[int, int, int] | None:
 
 
 def infer_convention(images: np.ndarray) -> str | None:
-    """The convention that uint8 images [rows, *example_shape] follow; None if they are not images."""
+    """The convention that uint8 images [rows, *example_shape] follow; None for other data."""
     shape = image_shape(images.shape[1:])
     # Counts and flags, such as the 0 to 16 of scikit-learn's digits, are not on a picture's scale.
     if shape is None or images.max(initial=0) < 64:
