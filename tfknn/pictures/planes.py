@@ -29,7 +29,7 @@ def centre_of_mass(plane: np.ndarray) -> np.ndarray:
 
 def resize(plane: np.ndarray, shape: tuple[int, ...], method: Image.Resampling) -> np.ndarray:
     """The plane as float32 of another shape."""
-    return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(shape[::-1], method))
+    return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(list(shape[::-1]), method))
 
 
 def fit(plane: np.ndarray, box: tuple[int, ...], method: Image.Resampling) -> np.ndarray:
