@@ -1,0 +1,35 @@
+"""Exact k-nearest-neighbour prediction as a TensorFlow graph."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfknn.errors import InputError
+
+if TYPE_CHECKING:
+    from tfknn.evaluation import evaluate, sweep
+    from tfknn.model import Classifier, Regressor, load
+    from tfknn.search import Index
+
+__all__ = ["Classifier", "Index", "InputError", "Regressor", "evaluate", "load", "sweep"]
+
+# Names load on first use, so that the command's --help need not wait for TensorFlow.
+_HOMES = {
+    "Classifier": "model",
+    "Index": "search",
+    "Regressor": "model",
+    "evaluate": "evaluation",
+    "load": "model",
+    "sweep": "evaluation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "sklearn":
+        return importlib.import_module("tfknn.sklearn")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"tfknn.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'tfknn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,73 @@
+"""The distances. Every distance that a search reports is computed here."""
+
+import dataclasses
+
+import tensorflow as tf
+
+from tfknn.options import METRIC_NAMES
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """A sum over columns of absolute differences raised to `power`.
+
+    Cosine distance is half the squared L2 distance between rows scaled to unit length.
+    """
+
+    name: str
+    power: int
+    unit_length: bool = False
+
+    def total(self, differences: tf.Tensor) -> tf.Tensor:
+        """Sums `[..., columns]` differences into `[...]` distances. L2 is still squared."""
+        terms = tf.abs(differences) if self.power == 1 else tf.square(differences)
+        return tf.reduce_sum(terms, axis=-1)
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        """`[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`."""
+        return self.total(tf.subtract(examples, tf.expand_dims(queries, 1)))
+
+    def prepare(self, rows: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+        """Rows in the form that `between` compares."""
+        rows = tf.cast(rows, dtype)
+        if not self.unit_length:
+            return rows
+        lengths = tf.sqrt(2 * self.total(rows))
+        return rows * tf.expand_dims(tf.math.reciprocal_no_nan(lengths), -1)
+
+    def exact(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        """As `between`, from prepared queries and stored examples to float64 distances."""
+        examples = self.prepare(examples, queries.dtype)
+        distances = tf.cast(self.between(queries, examples), tf.float64)
+        if self.unit_length:
+            # A prepared row's total is 1/2, unless the row is zero and so has no direction.
+            directed = tf.expand_dims(self.total(queries), 1) * self.total(examples) > 0
+            parallel = distances < _PARALLEL
+            distances = tf.where(directed, tf.where(parallel, 0 * distances, distances), 1)
+        return _drop_rounding_noise(distances) if queries.dtype == tf.float64 else distances
+
+    def reported(self, distances: tf.Tensor) -> tf.Tensor:
+        """Distances as users see them: L2 ranks by its square, and is reported as the root."""
+        return tf.sqrt(distances) if self.name == "l2" else distances
+
+    def exact_dtype(self, queries: tf.DType, columns: int) -> tf.DType:
+        """The fastest type that sums pixels exactly; float64 for all other data."""
+        if queries != tf.uint8 or self.unit_length:
+            return tf.float64
+        largest = columns * 255**self.power
+        return tf.float32 if largest < 2**24 else tf.int32 if largest < 2**31 else tf.float64
+
+
+METRICS = {
+    name: Metric(name, power=1 if name == "l1" else 2, unit_length=name == "cosine")
+    for name in METRIC_NAMES
+}
+
+# Scaling to unit length leaves parallel rows up to this far apart.
+_PARALLEL = 1e-28
+
+
+def _drop_rounding_noise(distances: tf.Tensor) -> tf.Tensor:
+    """Rounds to 41 bits, so that equal distances tie however their sums were ordered."""
+    bits = tf.bitcast(distances, tf.int64)
+    return tf.bitcast(tf.bitwise.bitwise_and(bits + 2**11, -(2**12)), tf.float64)
