@@ -15,7 +15,7 @@ _MOST_HYPERPLANE_NEIGHBORS = 256
 _PIECE_ELEMENTS = 2**20
 # Sums that are equal on paper differ by less than this share.
 _ROUNDING = 1e-12
-_RIDGE = 0.5
+_RIDGE = 0.25  # Times the squared distance of the nearest neighbour.
 
 
 def distance_ballots(distances: tf.Tensor) -> tf.Tensor:

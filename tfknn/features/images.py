@@ -4,13 +4,14 @@ import numpy as np
 import tensorflow as tf
 
 _STEEPEST_SLANT = 1.0
+_USUAL_WIDTH = 0.65  # Of upright ink, against its height.
 _POOLING_WIDTH = 0.55  # The Gaussian's sigma, in strides.
 _CONTRAST_WIDTH = 2.0  # The same, in pixels.
 _CONTRAST_FLOOR = 0.3
 
 
 def deskew(images: tf.Tensor) -> tf.Tensor:
-    """Shears each image about its centre of mass, until its ink stands upright."""
+    """Stands each image's ink upright in the middle, and takes its width halfway to the usual."""
     _, height, width, _ = images.shape
     mass = tf.reduce_sum(tf.abs(images), axis=3)
     mass = tf.math.divide_no_nan(mass, tf.reduce_sum(mass, [1, 2], keepdims=True))
@@ -20,9 +21,13 @@ def deskew(images: tf.Tensor) -> tf.Tensor:
 
     rows = tf.range(height, dtype=tf.float64)[:, None]
     columns = tf.range(width, dtype=tf.float64)
-    down = rows - mean(rows)
-    slant = mean(down * (columns - mean(columns))) / (mean(down * down) + 1e-6)
-    sources = columns + tf.clip_by_value(slant, -_STEEPEST_SLANT, _STEEPEST_SLANT) * down
+    middle = mean(columns)
+    down, across = rows - mean(rows), columns - middle
+    tallness = mean(down * down) + 1e-6
+    slant = tf.clip_by_value(mean(down * across) / tallness, -_STEEPEST_SLANT, _STEEPEST_SLANT)
+    wideness = tf.sqrt(mean(tf.square(across - slant * down)) / tallness + 1e-6)
+    step = tf.sqrt(wideness / _USUAL_WIDTH)
+    sources = middle + step * (columns - (width - 1) / 2) + slant * down
     # Interpolate within each row. Two blank columns on either side stand for all that is outside.
     sources = tf.clip_by_value(sources, -1, width) + 2
     padded = tf.pad(images, [[0, 0], [0, 0], [2, 2], [0, 0]])
@@ -36,8 +41,10 @@ def gradients(images: tf.Tensor, stride: int) -> tf.Tensor:
     _, height, width, channels = images.shape
     # With the images on the last axis, a filter is two large matmuls.
     planes = tf.reshape(tf.transpose(images, [1, 2, 3, 0]), [height, width, -1])
-    planes = tf.pad(tf.sign(planes) * tf.sqrt(tf.abs(planes)), [[1, 1], [1, 1], [0, 0]])
-    across, down = planes[1:-1, 2:] - planes[1:-1, :-2], planes[2:, 1:-1] - planes[:-2, 1:-1]
+    planes = tf.pad(planes, [[1, 1], [1, 1], [0, 0]])
+    across, down = planes[:, 2:] - planes[:, :-2], planes[2:] - planes[:-2]
+    across = across[:-2] + 2 * across[1:-1] + across[2:]  # Sobel's filter.
+    down = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:]
 
     # Faint edges count for more where there are no strong ones near.
     strength = tf.sqrt(tf.square(across) + tf.square(down))

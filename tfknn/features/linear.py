@@ -13,7 +13,7 @@ Passes = Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]
 _ENTROPY_BINS = 8
 _WIDEST_PROJECTED = 8192
 _WHITENING = 0.5  # 1 would make the spread within a class the same in all directions.
-_DISCRIMINANT_SHARE = 1.0  # Their total variance, against that of the components.
+_DISCRIMINANT_SHARE = 0.4  # Their total variance, against that of the components.
 
 
 class Linear(tf.Module):
