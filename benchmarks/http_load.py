@@ -50,8 +50,8 @@ def serve_peer(folder: pathlib.Path, on_ready: Ready) -> None:
 
     async def predict(request: Request) -> Response:
         queries = np.array(orjson.loads(await request.body())["instances"], np.float32)
-        # In a thread, as a server must do to go on answering; this also lets calls overlap.
-        labels = await asyncio.to_thread(model.predict, queries)
+        # On the event loop, which measured faster for it than a thread, with 16 clients too.
+        labels = model.predict(queries)
         return Response(orjson.dumps({"predictions": [{"label": x} for x in labels.tolist()]}))
 
     app = Starlette(routes=[Route(_BASE + ":predict", predict, methods=["POST"])])

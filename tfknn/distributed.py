@@ -1,13 +1,13 @@
 """Searches a training set that is sharded over the workers named in TF_CONFIG."""
 
-import concurrent.futures
+import contextlib
 import hashlib
-import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 from tfknn.batches import Data
 from tfknn.errors import InputError
@@ -37,11 +37,21 @@ class Workers:
                 f"TF_CONFIG must be JSON with a cluster of workers and this worker's task: {error}"
             ) from None
         tf.config.set_visible_devices([], "GPU")  # One replica for each worker.
-        self._strategy = self._in_time(lambda: tf.distribute.MultiWorkerMirroredStrategy(resolver))
+        # The strategy would wait an hour for a worker to join, and has no public way to say less.
+        context.context().configure_coordination_service(
+            service_type="standalone",
+            service_leader="/job:{}/task:{}".format(*tasks[0]),
+            cluster_register_timeout_in_ms=int(timeout * 1000),
+            heartbeat_timeout_in_ms=int(timeout * 1000),
+        )
+        options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=timeout)
+        with self._waiting():
+            self._strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
 
     def gather(self, value: Any) -> tf.Tensor:
         """Every worker's value, stacked in the workers' order."""
-        return self._in_time(lambda: self._strategy.gather(tf.expand_dims(value, 0), axis=0))
+        with self._waiting():
+            return self._strategy.gather(tf.expand_dims(value, 0), axis=0)
 
     def agree(self, what: str, content: bytes) -> None:
         """Refuses to go on unless all workers have the same content."""
@@ -49,24 +59,15 @@ class Workers:
         if (digests != digests[0]).any():
             raise InputError(f"the workers have different {what}; give all the same data and flags")
 
-    def _in_time(self, wait_for_others: Callable[[], Any]) -> Any:
-        # TensorFlow has no public time limit for joining a cluster.
-        outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
-
-        def wait() -> None:
-            try:
-                outcome.set_result(wait_for_others())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=wait, daemon=True).start()
+    @contextlib.contextmanager
+    def _waiting(self) -> Iterator[None]:
         try:
-            return outcome.result(self._timeout)
-        except TimeoutError:
-            cause = f"did not answer within {self._timeout:g} s (--worker_timeout)"
+            yield
         except tf.errors.OpError as error:
-            cause = f"stopped, or cannot be reached ({' '.join(error.message.split())[:200]})"
-        raise InputError(f"a worker in TF_CONFIG {cause}; start them all again")
+            raise InputError(
+                f"a worker in TF_CONFIG stopped, or did not answer within {self._timeout:g} s "
+                f"(--worker_timeout); start them all again ({error.message.splitlines()[0][:200]})"
+            ) from None
 
 
 class ShardedIndex(Index):

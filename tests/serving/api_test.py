@@ -64,6 +64,7 @@ class ApiTest(tf.test.TestCase):
             (ROWS, "one of"),
             ({"instances": ROWS, "inputs": ROWS}, "one of"),
             ({"instances": []}, "at least one"),
+            ({"instances": [0] * 250_001}, "over 250,000 instances"),
             ({"instances": 3}, "must be a list"),
             ({"instances": [[1, 2], [3]]}, "ragged"),
             ({"instances": [[1, 2], "ab"]}, "ragged"),

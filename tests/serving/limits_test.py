@@ -1,4 +1,6 @@
+import json
 import socket
+import time
 from unittest import mock
 
 import tensorflow as tf
@@ -44,6 +46,17 @@ class LimitsTest(tf.test.TestCase):
         self.assertIn(b" 408 ", self.send(HEAD + b"Content-Length: 9\r\n\r\n{").recv(100))
         self.assertEqual(self.send(HEAD).recv(100), b"")
         self.assertEqual(self.send(b"").recv(100), b"")
+
+    @mock.patch.object(limits, "_time_allowed", lambda size: 0.2)
+    def test_a_client_that_never_reads_is_dropped(self):
+        body = json.dumps({"instances": [[1, 2]] * 100_000}).encode()
+        with mock.patch.object(limits, "SLOWEST_BYTES_PER_SECOND", len(body)):
+            connection = self.send(HEAD + b"Content-Length: %d\r\n\r\n" % len(body) + body)
+            self.assertIn(b" 200 ", connection.recv(100))
+        deadline = time.monotonic() + 10
+        while self.client.server.server_state.connections:
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.05)
 
     def test_a_client_may_leave_halfway(self):
         self.send(HEAD + b"Content-Length: 9\r\n\r\n{").close()

@@ -114,5 +114,5 @@ class PageTest(tf.test.TestCase):
         page = self.open(self.enterContext(serving(model, show_examples=True)))
         expect(page.locator("#pad")).to_be_hidden()
         page.fill("#numbers", "5, 5.5")
-        page.click("text=Predict >> nth=0")
+        page.click("#number-input button")
         expect(page.locator("#prediction")).to_have_text("35")

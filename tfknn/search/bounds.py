@@ -36,7 +36,7 @@ class Frame(NamedTuple):
 
     def measure(self, metric: Metric, distances: tf.Tensor) -> tf.Tensor:
         """True distances in this frame's units."""
-        scaled = distances * self.scale**metric.power
+        scaled = metric.widened(distances) * self.scale**metric.power
         return tf.cast(scaled, tf.float32) * (1 + 4 * _ROUNDOFF) + _UNDERFLOW
 
 

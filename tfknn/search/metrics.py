@@ -46,6 +46,10 @@ class Metric:
             distances = tf.where(directed, tf.where(parallel, 0 * distances, distances), 1)
         return _drop_rounding_noise(distances) if queries.dtype == tf.float64 else distances
 
+    def widened(self, distances: tf.Tensor) -> tf.Tensor:
+        """The most that rows at these `exact` distances can differ by, if prepared anew."""
+        return tf.square(tf.sqrt(distances) + 2 * _PARALLEL**0.5) if self.unit_length else distances
+
     def reported(self, distances: tf.Tensor) -> tf.Tensor:
         """Distances as users see them: L2 ranks by its square, and is reported as the root."""
         return tf.sqrt(distances) if self.name == "l2" else distances

@@ -123,7 +123,8 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
-        self._stop_timer()
+        if not self.flow.write_paused:  # Sending another request is no excuse for not reading.
+            self._stop_timer()
         super().on_headers_complete()
 
     def on_response_complete(self) -> None:

@@ -13,6 +13,9 @@ from tfknn.errors import InputError
 from tfknn.serving import tensors
 from tfknn.serving.saved_model import DEFAULT_SIGNATURE, Arrays, Signature, Version
 
+# Each row of the answer is an object, which costs far more memory than its values.
+MAX_INSTANCES = 250_000
+
 
 @dataclasses.dataclass(frozen=True)
 class PredictRequest:
@@ -104,6 +107,8 @@ def _named(value: Any, signature: Signature) -> dict[str, Any]:
 def _columns(instances: Any, signature: Signature) -> dict[str, Any]:
     if not isinstance(instances, list) or not instances:
         raise InputError('"instances" must be a list of at least one example')
+    if len(instances) > MAX_INSTANCES:
+        raise InputError(f'there are over {MAX_INSTANCES:,} instances; send them as "inputs"')
     if not _has_names(instances[0]):
         return _named(instances, signature)
     rows = [_named(instance, signature) for instance in instances]

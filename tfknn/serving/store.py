@@ -1,5 +1,6 @@
 """Keeps the newest sound version of a model loaded, and a few others on demand."""
 
+import gc
 import logging
 import os
 import pathlib
@@ -95,6 +96,7 @@ class Store:
         kept = [number for number in others if number in on_disk][-MAX_OTHER_VERSIONS:]
         for number in set(others).difference(kept):
             del self._loaded[number]
+            gc.collect()  # A loaded model is full of cycles, which would keep its data for long.
 
     def _why_empty(self, model_dir: str | os.PathLike[str]) -> str:
         if self._broken:

@@ -1,0 +1,50 @@
+"""The real data sets, whole, against counts from an independent exhaustive search."""
+
+import csv
+
+import tfknn
+from tests.commands.running import ROOT, CommandTest
+from tests.support import shared_path
+from tfknn import data, vote
+from tfknn.evaluation import run_trial
+
+
+class FullSizeTest(CommandTest):
+    def run_flags(self, name, dataset, *more):
+        folder = shared_path("datasets", dataset)
+        return self.json(f"--flagfile={ROOT}/flags/{name}.flags", f"--dataset={folder}", *more)
+
+    def test_the_headline_through_tfds(self):
+        store = (f"--manual_dir={shared_path('datasets')}", "--data_dir=store")
+        output = self.text("--k=5", "--dataset=fashion_mnist", *store)
+        self.assertRegex(output, r"1,377 of 10,000\nerror rate 13.77%\naccuracy +86.23%")
+
+    def test_every_expected_count(self):
+        with shared_path("datasets", "expected-errors.csv").open() as file:
+            expected = list(csv.DictReader(file))
+        self.assertLen(expected, 28)
+        for name, metric in sorted({(row["dataset"], row["metric"]) for row in expected}):
+            source = data.load(str(shared_path("datasets", name)), data.Options())
+            model = tfknn.Classifier(source.train.examples(), source.train.labels, metric=metric)
+            trial = run_trial(model, source.test.examples(), source.test.labels, 30, ["distance"])
+            voters = model.labels[trial.poll.neighbors.indices].astype("int32")
+            for row in (row for row in expected if (row["dataset"], row["metric"]) == (name, metric)):
+                k = int(row["k"])
+                self.assertEqual(trial.score(k, "distance").errors, int(row["errors_distance_weighted"]))
+                for ties in ("lowest", "highest", "nearest"):
+                    found = vote.winners(voters[:, :k], voters[:, :k] * 0 + 1.0, 10, ties).numpy()
+                    self.assertEqual(sum(found != trial.truth), int(row[f"errors_ties_{ties}"]), row)
+
+    def test_the_tensorflow_tutorial(self):
+        result = self.run_flags("tensorflow_tutorial", "mnist")
+        self.assertDictContainsSubset({"k": 4, "metric": "l1", "train_size": 500, "total": 5}, result)
+
+    def test_the_numpy_tutorial(self):
+        self.assertEqual(self.run_flags("numpy_tutorial", "fashion_mnist")["errors"], 1666)
+        for size, accuracy in [(50, 0.98), (500, 0.95), (10_000, 0.9594)]:
+            result = self.run_flags("numpy_tutorial", "mnist", f"--test_size={size}")
+            self.assertEqual(result["accuracy"], accuracy)
+
+    def test_the_best_settings(self):
+        for name, most in [("mnist", 55), ("fashion_mnist", 730)]:
+            self.assertLessEqual(self.run_flags(f"{name}_best", name)["errors"], most)
