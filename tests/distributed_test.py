@@ -45,14 +45,20 @@ class DistributedTest(CommandTest):
     def start(self, *commands):
         """One worker for each command; None stands for a worker that never starts."""
         with contextlib.ExitStack() as stack:
-            sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in commands]
+            sockets = [
+                stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in commands
+            ]
             cluster = {"worker": [f"127.0.0.1:{one.getsockname()[1]}" for one in sockets]}
         workers = []
         for number, command in enumerate(commands):
             if command:
-                config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": number}})
+                config = json.dumps(
+                    {"cluster": cluster, "task": {"type": "worker", "index": number}}
+                )
                 pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-                workers.append(subprocess.Popen(command, env=os.environ | {"TF_CONFIG": config}, **pipes))
+                workers.append(
+                    subprocess.Popen(command, env=os.environ | {"TF_CONFIG": config}, **pipes)
+                )
                 self.addCleanup(workers[-1].kill)
         return workers
 

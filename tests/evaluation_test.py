@@ -55,7 +55,9 @@ class EvaluationTest(tf.test.TestCase):
 
     def test_a_sweep_searches_each_set_once(self):
         model = tfknn.Classifier(self.examples, self.labels)
-        with mock.patch.object(model.index, "search_checked", wraps=model.index.search_checked) as spy:
+        with mock.patch.object(
+            model.index, "search_checked", wraps=model.index.search_checked
+        ) as spy:
             self.assertLen(tfknn.sweep(model, 30, self.queries, self.truth).results, 30)
         self.assertEqual(spy.call_count, 2)
 

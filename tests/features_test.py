@@ -23,17 +23,23 @@ class FeaturesTest(tf.test.TestCase):
 
     def test_entropy_weights_are_each_columns_mutual_information(self):
         labels = self.random.integers(0, 3, 400)
-        examples = np.stack([labels * 3, labels + 2, labels * 0], 1) + self.random.integers(0, [2, 4, 8], (400, 3))
+        examples = np.stack([labels * 3, labels + 2, labels * 0], 1) + self.random.integers(
+            0, [2, 4, 8], (400, 3)
+        )
         gains = np.array([metrics.mutual_info_score(labels, column) for column in examples.T])
         for metric, power in (("l1", 1), ("l2", 2)):
             model = tfknn.Classifier(examples, labels, metric=metric, entropy_weights=True)
-            self.assertAllClose(model.features(tf.eye(3)) ** power, np.diag(gains / gains.mean()), 1e-5)
+            self.assertAllClose(
+                model.features(tf.eye(3)) ** power, np.diag(gains / gains.mean()), 1e-5
+            )
 
     def test_the_projection_finds_a_quiet_direction_that_separates_classes(self):
         labels = self.random.integers(0, 2, 600)
         examples = self.random.normal(0, [30] * 9 + [0.1], (600, 10))
         examples[:, -1] += 3 * labels
-        plain, projected = (tfknn.Classifier(examples[:400], labels[:400], components=n) for n in (0, 10))
+        plain, projected = (
+            tfknn.Classifier(examples[:400], labels[:400], components=n) for n in (0, 10)
+        )
         self.assertLess(tfknn.evaluate(plain, examples[400:], labels[400:]).accuracy, 0.7)
         self.assertEqual(tfknn.evaluate(projected, examples[400:], labels[400:]).accuracy, 1)
 
@@ -66,4 +72,6 @@ class FeaturesTest(tf.test.TestCase):
         train, test = ((part.to_array(), part.labels) for part in (source.train, source.test))
         better = {"metric": "l2", "weights": "hyperplane", "gradient_stride": 3, "components": 99}
         plain = tfknn.evaluate(tfknn.Classifier(*train), *test)
-        self.assertLess(tfknn.evaluate(tfknn.Classifier(*train, 30, **better), *test).errors, 0.8 * plain.errors)
+        self.assertLess(
+            tfknn.evaluate(tfknn.Classifier(*train, 30, **better), *test).errors, 0.8 * plain.errors
+        )

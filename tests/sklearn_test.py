@@ -18,10 +18,14 @@ class SklearnTest(tf.test.TestCase):
         metrics = [{}, {"p": 1}, {"metric": "cosine"}]
         for name in ("iris", "wine", "digits", "diabetes"):
             examples, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
-            train, test, labels, _ = model_selection.train_test_split(examples, labels, random_state=0)
+            train, test, labels, _ = model_selection.train_test_split(
+                examples, labels, random_state=0
+            )
             ours = KNeighborsRegressor if name == "diabetes" else KNeighborsClassifier
             for metric, weights in itertools.product(metrics, ("uniform", "distance")):
-                theirs = getattr(neighbors, ours.__name__)(weights=weights, **metric).fit(train, labels)
+                theirs = getattr(neighbors, ours.__name__)(weights=weights, **metric).fit(
+                    train, labels
+                )
                 distances = theirs.kneighbors(test, 6)[0]
                 clear = test[distances[:, 5] - distances[:, 4] > 1e-9]
                 self.assertGreater(len(clear), len(test) / 3)
@@ -32,8 +36,12 @@ class SklearnTest(tf.test.TestCase):
         examples, labels = datasets.load_wine(return_X_y=True)
         scores = []
         for estimator in (KNeighborsClassifier(), neighbors.KNeighborsClassifier()):
-            steps = pipeline.Pipeline([("scale", preprocessing.StandardScaler()), ("knn", estimator)])
-            search = model_selection.GridSearchCV(steps, {"knn__n_neighbors": [1, 7], "knn__p": [1, 2]})
+            steps = pipeline.Pipeline(
+                [("scale", preprocessing.StandardScaler()), ("knn", estimator)]
+            )
+            search = model_selection.GridSearchCV(
+                steps, {"knn__n_neighbors": [1, 7], "knn__p": [1, 2]}
+            )
             scores.append(search.fit(examples, labels).cv_results_["mean_test_score"])
         self.assertAllClose(*scores)
 

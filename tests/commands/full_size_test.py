@@ -2,6 +2,8 @@
 
 import csv
 
+import numpy as np
+
 import tfknn
 from tests.commands.running import ROOT, CommandTest
 from tests.support import shared_path
@@ -28,16 +30,24 @@ class FullSizeTest(CommandTest):
             model = tfknn.Classifier(source.train.examples(), source.train.labels, metric=metric)
             trial = run_trial(model, source.test.examples(), source.test.labels, 30, ["distance"])
             voters = model.labels[trial.poll.neighbors.indices].astype("int32")
-            for row in (row for row in expected if (row["dataset"], row["metric"]) == (name, metric)):
+            for row in (
+                row for row in expected if (row["dataset"], row["metric"]) == (name, metric)
+            ):
                 k = int(row["k"])
-                self.assertEqual(trial.score(k, "distance").errors, int(row["errors_distance_weighted"]))
+                self.assertEqual(
+                    trial.score(k, "distance").errors, int(row["errors_distance_weighted"])
+                )
                 for ties in ("lowest", "highest", "nearest"):
-                    found = vote.winners(voters[:, :k], voters[:, :k] * 0 + 1.0, 10, ties).numpy()
-                    self.assertEqual(sum(found != trial.truth), int(row[f"errors_ties_{ties}"]), row)
+                    found = vote.winners(voters[:, :k], np.ones((len(voters), k)), 10, ties).numpy()
+                    self.assertEqual(
+                        sum(found != trial.truth), int(row[f"errors_ties_{ties}"]), row
+                    )
 
     def test_the_tensorflow_tutorial(self):
         result = self.run_flags("tensorflow_tutorial", "mnist")
-        self.assertDictContainsSubset({"k": 4, "metric": "l1", "train_size": 500, "total": 5}, result)
+        self.assertDictContainsSubset(
+            {"k": 4, "metric": "l1", "train_size": 500, "total": 5}, result
+        )
 
     def test_the_numpy_tutorial(self):
         self.assertEqual(self.run_flags("numpy_tutorial", "fashion_mnist")["errors"], 1666)

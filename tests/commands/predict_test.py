@@ -37,7 +37,9 @@ class PredictTest(CommandTest):
         files = ("blank.png", "good.png", "scaled.npy", "gone.jpg")
         result = self.run_command("predict", *files, *SMALL, "--json", "--save_pictures=seen")
         self.assertEqual(result.status, 1)
-        self.assertEqual([found["source"] for found in json.loads(result.out)["predictions"]], ["good.png"])
+        self.assertEqual(
+            [found["source"] for found in json.loads(result.out)["predictions"]], ["good.png"]
+        )
         self.assertRegex(result.err, r"blank.png.*blank.*\n.*scaled.npy.*0\.\.1.*\n.*gone.jpg")
         self.assertAllEqual(np.array(Image.open("seen/1-good.seen.png")), self.images[0])
 
@@ -46,7 +48,9 @@ class PredictTest(CommandTest):
         rows = train.to_array().reshape(300, -1)
         self.write_csv("train.csv", [["label", *names], *np.column_stack([train.labels, rows])])
         self.write_csv("test.csv", [names, *rows[:3]])
-        self.text("predict", "test.csv", "--dataset=train.csv", "--k=1", "--kaggle", "--output=s.csv")
+        self.text(
+            "predict", "test.csv", "--dataset=train.csv", "--k=1", "--kaggle", "--output=s.csv"
+        )
         expected = [[str(n + 1), str(train.labels[n])] for n in range(3)]
         self.assertEqual(self.read_csv("s.csv"), [["ImageId", "Label"], *expected])
         self.assert_refused(["--dataset=train.csv", "--test_data=test.csv"], "use `predict")
@@ -63,7 +67,10 @@ class PredictTest(CommandTest):
         self.write_csv("q.csv", [["a"], [0.7]])
         model = ("--dataset=t.csv", "--task=regress", "--label_column=y,z", "--k=1")
         self.text("predict", "q.csv", *model, "--output=out.csv")
-        self.assertEqual([row[2:4] for row in self.read_csv("out.csv")], [["value_y", "value_z"], ["-1.5", "2.0"]])
+        self.assertEqual(
+            [row[2:4] for row in self.read_csv("out.csv")],
+            [["value_y", "value_z"], ["-1.5", "2.0"]],
+        )
 
     def test_other_peoples_digits(self):
         files = sorted(shared_path("user-files").glob("*/*.png"))
@@ -74,5 +81,7 @@ class PredictTest(CommandTest):
     def test_mistakes_get_one_line(self):
         self.assert_refused(["predict", "a.png"], "needs a model")
         self.assert_refused(["predict", *SMALL], "needs the files")
-        self.assert_refused(["predict", "a.png", "--model_dir=m", "--metric=l2"], "--metric does not")
+        self.assert_refused(
+            ["predict", "a.png", "--model_dir=m", "--metric=l2"], "--metric does not"
+        )
         self.assert_refused(["predict", "a.png", "--model_dir=m"], "no exported model")

@@ -25,7 +25,11 @@ class CommandTest(tf.test.TestCase):
 
     def run_command(self, *arguments):
         out, err = io.StringIO(), io.StringIO()
-        with flagsaver.flagsaver(), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        with (
+            flagsaver.flagsaver(),
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+        ):
             status = main.main(["tfknn", *map(str, arguments)])
         return types.SimpleNamespace(status=status, out=out.getvalue(), err=err.getvalue())
 

@@ -52,7 +52,9 @@ class ClassifierTest(tf.test.TestCase):
             ridge, expected = tfknn.vote._RIDGE * away[0] ** 2, np.zeros(4)
             for label in set(self.labels[rows]):
                 offsets = examples[rows[self.labels[rows] == label]] - query
-                mix = np.linalg.solve(offsets @ offsets.T + ridge * np.eye(len(offsets)), [1] * len(offsets))
+                mix = np.linalg.solve(
+                    offsets @ offsets.T + ridge * np.eye(len(offsets)), [1] * len(offsets)
+                )
                 mix /= mix.sum()
                 squared = np.sum((mix @ offsets) ** 2) + ridge * mix @ mix
                 expected[model.classes == label] = 1 / squared

@@ -24,7 +24,11 @@ class SearchCase(tf.test.TestCase):
                 found, where = index.search(queries[:count], k), f"{metric}, k={k}"
                 self.assertAllEqual(found.indices, indices[:count, :k], where)
                 self.assertAllClose(
-                    found.distances, distances[:count, :k], 1e-9, 1e-12 * (metric == "cosine"), where
+                    found.distances,
+                    distances[:count, :k],
+                    1e-9,
+                    1e-12 * (metric == "cosine"),
+                    where,
                 )
 
     def split(self, rows):
