@@ -1,13 +1,15 @@
 """Searches a training set that is sharded over the workers named in TF_CONFIG."""
 
 import contextlib
+import faulthandler
 import hashlib
+import subprocess
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context
 
 from tfknn.batches import Data
 from tfknn.errors import InputError
@@ -23,29 +25,23 @@ class Workers:
     """
 
     def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
+        self._complaint = (
+            f"a worker in TF_CONFIG stopped, or did not answer within {timeout:g} s "
+            "(--worker_timeout); start them all again"
+        )
         try:
             resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
             jobs = resolver.cluster_spec().as_dict()
             tasks = [(job, n) for job in ("chief", "worker") for n in range(len(jobs.get(job, ())))]
-            self.number, self.count = (
-                tasks.index((resolver.task_type, resolver.task_id)),
-                len(tasks),
-            )
+            self.number = tasks.index((resolver.task_type, resolver.task_id))
+            self.count = len(tasks)
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(
                 f"TF_CONFIG must be JSON with a cluster of workers and this worker's task: {error}"
             ) from None
         tf.config.set_visible_devices([], "GPU")  # One replica for each worker.
-        # The strategy would wait an hour for a worker to join, and has no public way to say less.
-        context.context().configure_coordination_service(
-            service_type="standalone",
-            service_leader="/job:{}/task:{}".format(*tasks[0]),
-            cluster_register_timeout_in_ms=int(timeout * 1000),
-            heartbeat_timeout_in_ms=int(timeout * 1000),
-        )
         options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=timeout)
-        with self._waiting():
+        with _or_exit(timeout, f"error: {self._complaint}"), self._waiting():
             self._strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
 
     def gather(self, value: Any) -> tf.Tensor:
@@ -64,10 +60,24 @@ class Workers:
         try:
             yield
         except tf.errors.OpError as error:
-            raise InputError(
-                f"a worker in TF_CONFIG stopped, or did not answer within {self._timeout:g} s "
-                f"(--worker_timeout); start them all again ({error.message.splitlines()[0][:200]})"
-            ) from None
+            raise InputError(f"{self._complaint} ({error.message.splitlines()[0][:200]})") from None
+
+
+@contextlib.contextmanager
+def _or_exit(seconds: float, message: str) -> Iterator[None]:
+    """Ends this process with a message if the block takes too long.
+
+    The strategy waits an hour for a worker to join, and holds the GIL meanwhile. faulthandler's
+    timer needs no GIL, but can only write a traceback: a child process prints the message instead.
+    """
+    script = "import sys; sys.stdin.read() and sys.exit(sys.argv[1])"
+    with subprocess.Popen([sys.executable, "-c", script, message], stdin=subprocess.PIPE) as child:
+        assert child.stdin
+        faulthandler.dump_traceback_later(seconds, file=child.stdin, exit=True)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
 
 class ShardedIndex(Index):
