@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfknn.batches import Data, batches
 from tfknn.errors import InputError
 from tfknn.memory import require_memory
+from tfknn.variables import blank_variable, write_rows
 
 # Squares of larger values could overflow float64.
 _LARGEST = 1e150
@@ -55,8 +56,8 @@ class Examples(tf.Module):
         end = self.count
         while pieces:  # Each piece is let go once it is copied.
             piece = pieces.pop().reshape(-1, self.columns)
-            self.values[end - len(piece) : end].assign(piece.astype(dtype, copy=False))
             end -= len(piece)
+            write_rows(self.values, end, piece.astype(dtype, copy=False))
 
     def read(self, rows: Any) -> np.ndarray:
         """A copy of the rows with these numbers, `[rows, *shape]`."""
@@ -108,12 +109,6 @@ class Examples(tf.Module):
         expected = " or ".join(f"[batch, {shape}]" for shape in shapes)
         queries = require(fits, f"queries must have shape {expected}; got ", got, of=queries)
         return tf.reshape(queries, [-1, self.columns])
-
-
-def blank_variable(shape: list[int], dtype: tf.DType) -> tf.Variable:
-    """A variable to be filled in place, so that its data is never held twice."""
-    with tf.device("/CPU:0"):
-        return tf.Variable(tf.raw_ops.Empty(shape=shape, dtype=dtype, init=False), trainable=False)
 
 
 def _read(data: Data) -> tuple[list[np.ndarray], np.dtype]:

@@ -49,7 +49,7 @@ class Index(tf.Module):
             self._parts = [_as_variable(p) for p in tf.nest.flatten(store) if p is not None]
         # A function keeps tf.Module from wrapping the named tuples.
         layout = tf.nest.map_structure(lambda part: None if part is None else _spec(part), store)
-        self._graphs = functools.partial(_graphs, METRICS[metric], layout)
+        self._graph = functools.partial(_graph, METRICS[metric], layout)
 
     @property
     def size(self) -> int:
@@ -64,12 +64,14 @@ class Index(tf.Module):
     def search_checked(self, queries: tf.Tensor, k: int | tf.Tensor) -> Neighbors:
         """As `search`, for queries from `Examples.check` and a k from `check_k`."""
         exact_dtype = METRICS[self.metric].exact_dtype(queries.dtype, self.examples.columns)
-        one_batch, many_batches = self._graphs(queries.dtype, exact_dtype)
+        graph = functools.partial(self._graph, queries.dtype, exact_dtype)
         arguments = (queries, tf.convert_to_tensor(k), *(part.value() for part in self._parts))
         if tf.executing_eagerly():
-            return (one_batch if len(queries) <= _FEW_QUERIES else many_batches)(*arguments)
-        few = tf.shape(queries)[0] <= _FEW_QUERIES
-        return tf.cond(few, lambda: one_batch(*arguments), lambda: many_batches(*arguments))
+            # Matching the arguments to the signature again would take as long as a search.
+            search = graph(len(queries) > _FEW_QUERIES).inference_fn
+            return Neighbors(*search.call_flat(*arguments))
+        many = tf.shape(queries)[0] > _FEW_QUERIES
+        return tf.cond(many, lambda: graph(True)(*arguments), lambda: graph(False)(*arguments))
 
     def gather(self, indices: tf.Tensor) -> tf.Tensor:
         """The examples at `[...]` training indices, as `[..., columns]`."""
@@ -89,15 +91,14 @@ def check_k(k: Any, rows: int, name: str = "k") -> Any:
 
 
 @functools.cache
-def _graphs(
-    metric: Metric, layout: Store, query_dtype: tf.DType, exact_dtype: tf.DType
-) -> tuple[Any, Any]:
-    """The graphs that search one batch and many. All indexes of one layout share them."""
+def _graph(
+    metric: Metric, layout: Store, query_dtype: tf.DType, exact_dtype: tf.DType, many: bool
+) -> Any:
+    """The graph that searches one batch, or many. All indexes of one layout share it."""
     leaves = tf.nest.flatten(layout)
     signature = [tf.TensorSpec([None, None], query_dtype), tf.TensorSpec([], tf.int32)]
     signature += [leaf for leaf in leaves if leaf is not None]
 
-    @tf.function(input_signature=signature, autograph=False)
     def one_batch(queries: tf.Tensor, k: tf.Tensor, *parts: tf.Tensor) -> Neighbors:
         # Only the last members of a store can be absent.
         store = tf.nest.pack_sequence_as(layout, [*parts, *leaves[len(parts) :]])
@@ -106,14 +107,15 @@ def _graphs(
             require(tf.reduce_all(indices != NO_ROW), "tfknn has a bug: a bound lost a neighbour")
             return Neighbors(metric.reported(distances), indices)
 
-    @tf.function(input_signature=signature, autograph=False)
     def many_batches(queries: tf.Tensor, k: tf.Tensor, *parts: tf.Tensor) -> Neighbors:
+        search = _graph(metric, layout, query_dtype, exact_dtype, False)
         total = tf.shape(queries)[0]
         size = ceil_div(total, 2 * ceil_div(total, 2 * _BATCH_SIZE))
         with tf.device(_DEVICE):
-            return map_pieces_on_all_cores(lambda s: one_batch(queries[s], k, *parts), total, size)
+            return map_pieces_on_all_cores(lambda s: search(queries[s], k, *parts), total, size)
 
-    return one_batch, many_batches
+    function = tf.function(many_batches if many else one_batch, autograph=False)
+    return function.get_concrete_function(*signature)
 
 
 def _as_variable(part: tf.Tensor | tf.Variable) -> tf.Variable:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfknn.examples import blank_variable
 from tfknn.loops import ceil_div
 from tfknn.memory import require_memory
 from tfknn.search.bounds import Bounds, Frame, as_targets
 from tfknn.search.metrics import Metric
 from tfknn.search.scores import BLOCK, PADDING
+from tfknn.variables import blank_variable, write_rows
 
 # A batch's scores for one tile stay under the size at which the allocator returns memory to the
 # system, and pays for fresh pages each time.
@@ -54,9 +54,9 @@ def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bound
         sketches, targets = (tf.concat(part, 0) for part in parts)
         order = _similar_together(targets[:-1, : min(_SORTED_AXES, target_width - 1)].numpy())
         order = np.pad(order, (0, slots - len(rows)), constant_values=len(rows))
-        tiles.rows[tile].assign(np.append(rows, rows[0])[order])
-        tiles.sketches[tile].assign(tf.gather(sketches, order))
-        tiles.targets[tile].assign(tf.transpose(tf.gather(targets, order)))
+        write_rows(tiles.rows, tile, np.append(rows, rows[0])[None, order])
+        write_rows(tiles.sketches, tile, tf.gather(sketches, order[None]))
+        write_rows(tiles.targets, tile, tf.transpose(tf.gather(targets, order))[None])
     return tiles
 
 
