@@ -1,5 +1,6 @@
 """The two ways to search a batch: by stored bounds, or by a scan. Both filter, then verify."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -39,7 +40,7 @@ class Batch:
     ) -> None:
         self._metric, self._store, self._k = metric, store, k
         self._size = tf.shape(queries)[0]
-        self._prepared = metric.prepare(queries, exact_dtype)
+        self._prepared = metric.prepare(queries, exact_dtype, math.nan)
         self._placed = store.frame.place(metric, queries)
 
     def search(self) -> Neighbors:

@@ -1,6 +1,7 @@
 """The distances. Every distance that a search reports is computed here."""
 
 import dataclasses
+import math
 
 import tensorflow as tf
 
@@ -27,23 +28,24 @@ class Metric:
         """`[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`."""
         return self.total(tf.subtract(examples, tf.expand_dims(queries, 1)))
 
-    def prepare(self, rows: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-        """Rows in the form that `between` compares."""
+    def prepare(self, rows: tf.Tensor, dtype: tf.DType, zero_rows: float = 0.0) -> tf.Tensor:
+        """Rows in the form that `between` compares.
+
+        Under cosine a row of zeros has no direction, and is filled with `zero_rows`: 0 or NaN.
+        """
         rows = tf.cast(rows, dtype)
         if not self.unit_length:
             return rows
-        lengths = tf.sqrt(2 * self.total(rows))
-        return rows * tf.expand_dims(tf.math.reciprocal_no_nan(lengths), -1)
+        lengths = tf.math.reduce_euclidean_norm(rows, axis=-1, keepdims=True)
+        return rows * tf.where(lengths > 0, 0.5**0.5 / lengths, tf.constant(zero_rows, dtype))
 
     def exact(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        """As `between`, from prepared queries and stored examples to float64 distances."""
-        examples = self.prepare(examples, queries.dtype)
+        """As `between`, from queries prepared with NaN and stored examples to float64 distances."""
+        examples = self.prepare(examples, queries.dtype, math.nan)
         distances = tf.cast(self.between(queries, examples), tf.float64)
         if self.unit_length:
-            # A prepared row's total is 1/2, unless the row is zero and so has no direction.
-            directed = tf.expand_dims(self.total(queries), 1) * self.total(examples) > 0
-            parallel = distances < _PARALLEL
-            distances = tf.where(directed, tf.where(parallel, 0 * distances, distances), 1)
+            distances *= tf.cast(distances >= _PARALLEL, tf.float64)
+            distances = tf.where(tf.math.is_nan(distances), tf.ones([], tf.float64), distances)
         return _drop_rounding_noise(distances) if queries.dtype == tf.float64 else distances
 
     def widened(self, distances: tf.Tensor) -> tf.Tensor:
