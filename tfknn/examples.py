@@ -108,6 +108,8 @@ class Examples(tf.Module):
         shapes = dict.fromkeys([", ".join(map(str, self.shape)), str(self.columns)])
         expected = " or ".join(f"[batch, {shape}]" for shape in shapes)
         queries = require(fits, f"queries must have shape {expected}; got ", got, of=queries)
+        if isinstance(queries, np.ndarray):
+            return tf.convert_to_tensor(queries.reshape(-1, self.columns))
         return tf.reshape(queries, [-1, self.columns])
 
 

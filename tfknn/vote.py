@@ -9,6 +9,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tfknn.examples import require
+from tfknn.graphs import shared_graph
 from tfknn.loops import map_pieces
 
 _MOST_HYPERPLANE_NEIGHBORS = 256
@@ -64,8 +65,9 @@ def hyperplane_ballots(
     )
 
 
+@shared_graph
 def winners(
-    classes: tf.Tensor, ballots: tf.Tensor, class_count: int, ties: str, running: bool = False
+    classes: tf.Tensor, ballots: tf.Tensor, class_count: tf.Tensor, ties: str, running: bool = False
 ) -> tf.Tensor:
     """The winning class for `[queries, k]` ballots: `[queries]`, or `[queries, k]` if running."""
 
@@ -75,7 +77,7 @@ def winners(
         if ties == "lowest":
             preference = tf.ones([], tf.float64)  # argmax takes the first of equals.
         elif ties == "highest":
-            preference = tf.range(1, class_count + 1, dtype=tf.float64)
+            preference = tf.cast(tf.range(1, class_count + 1), tf.float64)
         else:
             nearness = tf.cast(tf.range(tf.shape(one_hot)[1], 0, -1), tf.float64)
             preference = tf.reduce_max(one_hot * nearness[:, None], axis=1, keepdims=True)
@@ -85,7 +87,8 @@ def winners(
     return _count(choose, classes, ballots, class_count, tf.int32)
 
 
-def shares(classes: tf.Tensor, ballots: tf.Tensor, class_count: int) -> tf.Tensor:
+@shared_graph
+def shares(classes: tf.Tensor, ballots: tf.Tensor, class_count: tf.Tensor) -> tf.Tensor:
     """`[queries, classes]`: each class's share of `[queries, k]` ballots."""
     tallies = _count(lambda _, votes: tf.reduce_sum(votes, 1), classes, ballots, class_count)
     return tallies / tf.reduce_sum(ballots, axis=1, keepdims=True)
@@ -108,7 +111,7 @@ def _count(
     summarise: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
     classes: tf.Tensor,
     ballots: tf.Tensor,
-    class_count: int,
+    class_count: tf.Tensor,
     dtype: tf.DType = tf.float64,
 ) -> tf.Tensor:
     """Summarises the one-hot labels and the votes, `[queries, k, classes]`, piece by piece."""

@@ -2,7 +2,7 @@
 
 import csv
 
-import numpy as np
+import tensorflow as tf
 
 import tfknn
 from tests.commands.running import ROOT, CommandTest
@@ -29,7 +29,7 @@ class FullSizeTest(CommandTest):
             source = data.load(str(shared_path("datasets", name)), data.Options())
             model = tfknn.Classifier(source.train.examples(), source.train.labels, metric=metric)
             trial = run_trial(model, source.test.examples(), source.test.labels, 30, ["distance"])
-            voters = model.labels[trial.poll.neighbors.indices].astype("int32")
+            voters = tf.constant(model.labels[trial.poll.neighbors.indices], tf.int32)
             for row in (
                 row for row in expected if (row["dataset"], row["metric"]) == (name, metric)
             ):
@@ -38,7 +38,8 @@ class FullSizeTest(CommandTest):
                     trial.score(k, "distance").errors, int(row["errors_distance_weighted"])
                 )
                 for ties in ("lowest", "highest", "nearest"):
-                    found = vote.winners(voters[:, :k], np.ones((len(voters), k)), 10, ties).numpy()
+                    ballots = tf.ones([len(voters), k], tf.float64)
+                    found = vote.winners(voters[:, :k], ballots, tf.constant(10), ties).numpy()
                     self.assertEqual(
                         sum(found != trial.truth), int(row[f"errors_ties_{ties}"]), row
                     )

@@ -83,22 +83,23 @@ class Classifier(Model):
 
     def decide(self, indices: tf.Tensor, ballots: tf.Tensor) -> np.ndarray:
         voters = self._voters(indices)
-        return self.classes[vote.winners(voters, ballots, len(self.classes), self.ties, True)]
+        return self.classes[vote.winners(voters, ballots, self._class_count, self.ties, True)]
 
     def outputs(self, poll: Poll, names: Sequence[str]) -> dict[str, tf.Tensor]:
         voters, ballots = self._voters(poll.neighbors.indices), poll.ballots[self.weights]
         outputs = {}
         if "label" in names:
-            chosen = vote.winners(voters, ballots, len(self.classes), self.ties)
+            chosen = vote.winners(voters, ballots, self._class_count, self.ties)
             outputs["label"] = tf.gather(self._labels.value(), chosen)
             if "vote_share" in names:
                 outputs["vote_share"] = vote.share_of(chosen, voters, ballots)
         if "probabilities" in names:
-            outputs["probabilities"] = vote.shares(voters, ballots, len(self.classes))
+            outputs["probabilities"] = vote.shares(voters, ballots, self._class_count)
         return outputs
 
     def _learn_labels(self) -> None:
         self.classes, class_numbers = np.unique(self.labels, return_inverse=True)
+        self._class_count = tf.constant(len(self.classes))
         self._labels = tf.Variable(self.classes, trainable=False)
         self._numbers = tf.Variable(class_numbers.astype(np.int32), trainable=False)
 

@@ -1,6 +1,5 @@
 """The exact nearest-neighbour index."""
 
-import functools
 import numbers
 from typing import Any
 
@@ -9,6 +8,7 @@ import tensorflow as tf
 from tfknn.batches import Data
 from tfknn.errors import InputError, check_choice
 from tfknn.examples import Examples, require
+from tfknn.graphs import shared_graph
 from tfknn.loops import ceil_div, map_pieces_on_all_cores
 from tfknn.search.batch import Batch, Store
 from tfknn.search.fitting import fit
@@ -46,10 +46,9 @@ class Index(tf.Module):
             frame, bounds = fit(METRICS[metric], values)
             tiles = None if bounds is None else build_tiles(METRICS[metric], values, frame, bounds)
             store = Store(self.examples.values, frame, bounds, tiles)
-            self._parts = [_as_variable(p) for p in tf.nest.flatten(store) if p is not None]
-        # A function keeps tf.Module from wrapping the named tuples.
-        layout = tf.nest.map_structure(lambda part: None if part is None else _spec(part), store)
-        self._graph = functools.partial(_graph, METRICS[metric], layout)
+            self._variables = [_as_variable(p) for p in tf.nest.flatten(store) if p is not None]
+            held = self._read(store)
+        self._held = lambda: held  # A function keeps tf.Module from wrapping the named tuples.
 
     @property
     def size(self) -> int:
@@ -63,19 +62,24 @@ class Index(tf.Module):
 
     def search_checked(self, queries: tf.Tensor, k: int | tf.Tensor) -> Neighbors:
         """As `search`, for queries from `Examples.check` and a k from `check_k`."""
-        exact_dtype = METRICS[self.metric].exact_dtype(queries.dtype, self.examples.columns)
-        graph = functools.partial(self._graph, queries.dtype, exact_dtype)
-        arguments = (queries, tf.convert_to_tensor(k), *(part.value() for part in self._parts))
+        metric = METRICS[self.metric]
+        exact_dtype = metric.exact_dtype(queries.dtype, self.examples.columns)
+        # A traced graph reads the variables, or else it would take the data in as constants.
+        store = self._held() if tf.executing_eagerly() else self._read(self._held())
+        arguments = (metric, exact_dtype, store, queries, tf.convert_to_tensor(k))
         if tf.executing_eagerly():
-            # Matching the arguments to the signature again would take as long as a search.
-            search = graph(len(queries) > _FEW_QUERIES).inference_fn
-            return Neighbors(*search.call_flat(*arguments))
+            return (_many_batches if len(queries) > _FEW_QUERIES else _one_batch)(*arguments)
         many = tf.shape(queries)[0] > _FEW_QUERIES
-        return tf.cond(many, lambda: graph(True)(*arguments), lambda: graph(False)(*arguments))
+        return tf.cond(many, lambda: _many_batches(*arguments), lambda: _one_batch(*arguments))
 
     def gather(self, indices: tf.Tensor) -> tf.Tensor:
         """The examples at `[...]` training indices, as `[..., columns]`."""
         return tf.gather(self.examples.values.value(), indices)
+
+    def _read(self, layout: Store) -> Store:
+        """The variables' values, which are not copies. Only a store's last members are absent."""
+        values = (variable.value() for variable in self._variables)
+        return tf.nest.map_structure(lambda _: next(values, None), layout)
 
 
 def check_k(k: Any, rows: int, name: str = "k") -> Any:
@@ -90,37 +94,27 @@ def check_k(k: Any, rows: int, name: str = "k") -> Any:
     return int(k)
 
 
-@functools.cache
-def _graph(
-    metric: Metric, layout: Store, query_dtype: tf.DType, exact_dtype: tf.DType, many: bool
-) -> Any:
-    """The graph that searches one batch, or many. All indexes of one layout share it."""
-    leaves = tf.nest.flatten(layout)
-    signature = [tf.TensorSpec([None, None], query_dtype), tf.TensorSpec([], tf.int32)]
-    signature += [leaf for leaf in leaves if leaf is not None]
+@shared_graph
+def _one_batch(
+    metric: Metric, exact_dtype: tf.DType, store: Store, queries: tf.Tensor, k: tf.Tensor
+) -> Neighbors:
+    with tf.device(_DEVICE):
+        distances, indices = Batch(metric, exact_dtype, store, queries, k).search()
+        require(tf.reduce_all(indices != NO_ROW), "tfknn has a bug: a bound lost a neighbour")
+        return Neighbors(metric.reported(distances), indices)
 
-    def one_batch(queries: tf.Tensor, k: tf.Tensor, *parts: tf.Tensor) -> Neighbors:
-        # Only the last members of a store can be absent.
-        store = tf.nest.pack_sequence_as(layout, [*parts, *leaves[len(parts) :]])
-        with tf.device(_DEVICE):
-            distances, indices = Batch(metric, exact_dtype, store, queries, k).search()
-            require(tf.reduce_all(indices != NO_ROW), "tfknn has a bug: a bound lost a neighbour")
-            return Neighbors(metric.reported(distances), indices)
 
-    def many_batches(queries: tf.Tensor, k: tf.Tensor, *parts: tf.Tensor) -> Neighbors:
-        search = _graph(metric, layout, query_dtype, exact_dtype, False)
-        total = tf.shape(queries)[0]
-        size = ceil_div(total, 2 * ceil_div(total, 2 * _BATCH_SIZE))
-        with tf.device(_DEVICE):
-            return map_pieces_on_all_cores(lambda s: search(queries[s], k, *parts), total, size)
-
-    function = tf.function(many_batches if many else one_batch, autograph=False)
-    return function.get_concrete_function(*signature)
+@shared_graph
+def _many_batches(
+    metric: Metric, exact_dtype: tf.DType, store: Store, queries: tf.Tensor, k: tf.Tensor
+) -> Neighbors:
+    total = tf.shape(queries)[0]
+    size = ceil_div(total, 2 * ceil_div(total, 2 * _BATCH_SIZE))
+    with tf.device(_DEVICE):
+        return map_pieces_on_all_cores(
+            lambda piece: _one_batch(metric, exact_dtype, store, queries[piece], k), total, size
+        )
 
 
 def _as_variable(part: tf.Tensor | tf.Variable) -> tf.Variable:
     return part if isinstance(part, tf.Variable) else tf.Variable(part, trainable=False)
-
-
-def _spec(part: tf.Tensor | tf.Variable) -> tf.TensorSpec:
-    return tf.TensorSpec([None] * part.shape.rank, part.dtype)
