@@ -58,9 +58,9 @@ class L2Bounds(NamedTuple):
     def summarise(self, placed: tf.Tensor) -> Summary:
         """Summarises `[rows, columns]` that are already in the frame."""
         sketches = tf.matmul(placed, self.basis)
-        rest = tf.norm(sketches[:, self.leading :], axis=1, keepdims=True)
+        rest = _lengths(sketches[:, self.leading :])[:, None]
         points = tf.concat([sketches[:, : self.leading], rest], axis=1)
-        radii = tf.norm(placed, axis=1)
+        radii = _lengths(placed)
         return Summary(sketches, points, radii, radii)
 
     def sketch_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
@@ -89,7 +89,7 @@ class L1Bounds(NamedTuple):
         sketches = tf.matmul(placed, self.groups)
         codes = unary_codes(sketches, self.edges, self.middles)
         points = tf.matmul(codes, self.basis)
-        return Summary(sketches, points, tf.norm(placed, ord=1, axis=1), tf.norm(codes, axis=1))
+        return Summary(sketches, points, tf.norm(placed, ord=1, axis=1), _lengths(codes))
 
     def sketch_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
         """The largest sketch distance of a row within `[queries]` thresholds."""
@@ -106,7 +106,7 @@ class WholeRows(NamedTuple):
 
     def summarise(self, placed: tf.Tensor) -> Summary:
         """Summarises `[rows, columns]` that are already in the frame."""
-        radii = tf.norm(placed, axis=1)
+        radii = _lengths(placed)
         return Summary(placed[:, :0], placed, radii, radii)
 
     def point_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
@@ -138,6 +138,10 @@ def _after_projection(limits: tf.Tensor, radii: tf.Tensor, basis: tf.Tensor) -> 
     # radius + reach.
     reach = tf.sqrt(limits)
     return tf.square(reach + error * (2 * radii + reach))
+
+
+def _lengths(rows: tf.Tensor) -> tf.Tensor:
+    return tf.math.reduce_euclidean_norm(rows, axis=1)  # tf.norm would store the squares.
 
 
 def _sum_error(terms: tf.Tensor) -> tf.Tensor:

@@ -11,6 +11,7 @@ _SAMPLE_ROWS = 4096
 _SAMPLE_ELEMENTS = 2**24
 _POINT_WIDTHS = (16, 32, 64, 128, 192)
 _L2_SKETCH_WIDTH = 224
+_COSINE_SKETCH_WIDTH = 320  # Its exact distances cost more, so a tighter bound pays.
 _COLUMNS_PER_GROUP = 6
 _GROUP_COUNTS = (48, 256)
 _INTERVALS = 8
@@ -31,7 +32,7 @@ def fit(metric: Metric, examples: tf.Tensor) -> tuple[Frame, Bounds | None]:
     if row_count < _FEWEST_ROWS:
         return frame, None
     sample = _without_outliers(frame.place(metric, sample))
-    choices = _l1_choices(sample) if metric.power == 1 else _l2_choices(sample)
+    choices = _l1_choices(sample) if metric.power == 1 else _l2_choices(metric, sample)
     return frame, _cheapest(metric, sample, choices)
 
 
@@ -51,11 +52,11 @@ def _without_outliers(sample: tf.Tensor) -> tf.Tensor:
     return tf.gather(sample, np.flatnonzero(sizes <= 30 * np.quantile(sizes, 0.9)))
 
 
-def _l2_choices(sample: tf.Tensor) -> list[Bounds]:
+def _l2_choices(metric: Metric, sample: tf.Tensor) -> list[Bounds]:
     widths = [width for width in _POINT_WIDTHS if 2 * width <= sample.shape[1]]
     if not widths:
         return []
-    basis = _principal_axes(sample, _L2_SKETCH_WIDTH)
+    basis = _principal_axes(sample, _COSINE_SKETCH_WIDTH if metric.unit_length else _L2_SKETCH_WIDTH)
     return [L2Bounds(basis, tf.constant(width - 2)) for width in widths]
 
 

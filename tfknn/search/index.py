@@ -16,7 +16,7 @@ from tfknn.search.metrics import METRICS, Metric
 from tfknn.search.selection import NO_ROW, Neighbors
 from tfknn.search.tiles import build_tiles
 
-_BATCH_SIZE = 64
+_BATCH_SIZE = 128
 # Up to this many queries are searched as one batch, which saves starting a pipeline.
 _FEW_QUERIES = 8
 # The bounds allow for float32 rounding, and a GPU's matmul may round far more than that.

@@ -14,7 +14,7 @@ from tfknn.variables import blank_variable, write_rows
 
 # A batch's scores for one tile stay under the size at which the allocator returns memory to the
 # system, and pays for fresh pages each time.
-_TILE_ROWS = 2**16
+_TILE_ROWS = 64_000
 _TILE_ELEMENTS = 2**25
 _PIECE_ELEMENTS = 2**21
 _SORTED_AXES = 12
