@@ -1,19 +1,13 @@
-"""Loads `serve` over loopback, beside the same server library round scikit-learn-intelex.
+"""Loads `serve` over loopback, beside the same server library round scikit-learn-intelex."""
 
-python -m benchmarks.http_load --data=FOLDER_OF_IDX
-"""
-
-import argparse
 import asyncio
 import contextlib
 import dataclasses
 import itertools
 import multiprocessing
-import os
 import pathlib
 import shutil
 import socket
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -21,9 +15,14 @@ from typing import Any
 import numpy as np
 import orjson
 
+import tfknn
+from benchmarks.inputs import Inputs
+from benchmarks.table import goal, row
+
 _HOST = "127.0.0.1"
 _BASE = "/v1/models/bench"
 _LOADS = [(1, 1), (16, 1), (1, 100), (16, 100)]  # Clients, and rows in each request.
+_SECONDS_EACH = 10
 _MAX_SWAP_SECONDS = 120
 
 Ready = Callable[[str], None]
@@ -87,9 +86,9 @@ class Result:
     def rate(self) -> float:
         return len(self.latencies) / self.seconds
 
-    def cells(self) -> str:
+    def __str__(self) -> str:
         p50, p99 = np.percentile(self.latencies, [50, 99]) * 1000
-        return f"{self.rate:.1f} | {p50:.1f} | {p99:.1f}"
+        return f"{self.rate:.1f}/s, p50 {p50:.1f} ms, p99 {p99:.1f} ms"
 
 
 def encode(queries: np.ndarray, batch: int) -> list[bytes]:
@@ -133,19 +132,19 @@ async def load(port: int, requests: list[bytes], clients: int, work: Any) -> Res
     return result
 
 
-async def measure(port: int, queries: np.ndarray, seconds: float) -> list[Result]:
+async def measure(port: int, queries: np.ndarray) -> list[Result]:
     results = []
     for clients, batch in _LOADS:
         requests = encode(queries, batch)
-        await load(port, requests[::-1], 1, asyncio.sleep(seconds / 10))
-        results.append(await load(port, requests, clients, asyncio.sleep(seconds)))
+        await load(port, requests[::-1], 1, asyncio.sleep(1))
+        results.append(await load(port, requests, clients, asyncio.sleep(_SECONDS_EACH)))
     return results
 
 
 async def count_errors(port: int, queries: np.ndarray, labels: np.ndarray) -> int:
     async with connect(port) as ask:
         answers = [orjson.loads((await ask(request))[1]) for request in encode(queries, 100)]
-    predicted = [row["label"] for answer in answers for row in answer["predictions"]]
+    predicted = [each["label"] for answer in answers for each in answer["predictions"]]
     return int((labels != predicted).sum())
 
 
@@ -160,51 +159,23 @@ async def swap_version(port: int, model_dir: pathlib.Path) -> None:
     await asyncio.sleep(1)
 
 
-def prepare(data_path: str, folder: pathlib.Path) -> tuple[np.ndarray, np.ndarray]:
-    """Writes each server's training data into `folder`. Gives the test images, flat, and labels."""
-    # Imported here, since the peer's process imports this module and must not load TensorFlow.
-    import tfknn.data
+def rows(given: Inputs) -> Iterator[str]:
+    _, examples, queries, labels, truth = given.fashion
+    np.savez(given.scratch / "train.npz", examples=examples, labels=labels)
+    tfknn.Classifier(examples, labels).export(given.scratch / "bench")
+    with server(serve_tfknn, given.scratch) as port:
+        ours = asyncio.run(measure(port, queries))
+        errors = asyncio.run(count_errors(port, queries, truth))
+        swapping = swap_version(port, given.scratch / "bench")
+        swap = asyncio.run(load(port, encode(queries, 1), 16, swapping))
+    with server(serve_peer, given.scratch) as port:
+        peers = asyncio.run(measure(port, queries))
 
-    def flat(part: tfknn.data.Part) -> np.ndarray:
-        return part.to_array().reshape(len(part), -1)
-
-    source = tfknn.data.load(data_path, tfknn.data.Options())
-    examples = flat(source.train)
-    np.savez(folder / "train.npz", examples=examples, labels=source.train.labels)
-    tfknn.Classifier(examples, source.train.labels, k=5, metric="l1").export(folder / "bench")
-    return flat(source.test), source.test.labels
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, help="a folder of the four IDX files")
-    parser.add_argument("--seconds", type=float, default=10, help="the length of each load")
-    options = parser.parse_args()
-    # These would hold the peer's BLAS to an older processor's kernels.
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
-
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = pathlib.Path(temporary)
-        queries, labels = prepare(options.data, folder)
-        with server(serve_tfknn, folder) as port:
-            ours = asyncio.run(measure(port, queries, options.seconds))
-            errors = asyncio.run(count_errors(port, queries, labels))
-            swapping = swap_version(port, folder / "bench")
-            swap = asyncio.run(load(port, encode(queries, 1), 16, swapping))
-        with server(serve_peer, folder) as port:
-            peers = asyncio.run(measure(port, queries, options.seconds))
-
-    columns = "requests/s | p50 ms | p99 ms"
-    print(f"| clients | batch | tfknn {columns} | intelex {columns} | ratio |")
-    print("|---:" * 9 + "|")
+    assert not any(result.failures for result in ours + peers)
     for (clients, batch), our, peer in zip(_LOADS, ours, peers, strict=True):
         ratio = our.rate / peer.rate
-        print(f"| {clients} | {batch} | {our.cells()} | {peer.cells()} | {ratio:.1f}x |")
-    print(f"\nFailed requests under load: {sum(result.failures for result in ours + peers)}.")
-    print(f"Errors on the {len(labels):,} test images over HTTP: {errors:,}.")
-    print(f"Failed requests during a version swap: {swap.failures} of {len(swap.latencies):,}.")
-
-
-if __name__ == "__main__":
-    main()
+        case = f"HTTP, {clients} at a time, batches of {batch}"
+        yield row(case, str(our), f"{peer} intelex", f"{ratio:.2f}x", goal("2x", ratio >= 2))
+    yield row("HTTP, errors in 10,000", f"{errors:,}", target=goal("1,377", errors == 1377))
+    failed = f"{swap.failures} of {len(swap.latencies):,}"
+    yield row("HTTP, failures in a version swap", failed, target=goal("0", not swap.failures))

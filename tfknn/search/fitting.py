@@ -56,7 +56,9 @@ def _l2_choices(metric: Metric, sample: tf.Tensor) -> list[Bounds]:
     widths = [width for width in _POINT_WIDTHS if 2 * width <= sample.shape[1]]
     if not widths:
         return []
-    basis = _principal_axes(sample, _COSINE_SKETCH_WIDTH if metric.unit_length else _L2_SKETCH_WIDTH)
+    basis = _principal_axes(
+        sample, _COSINE_SKETCH_WIDTH if metric.unit_length else _L2_SKETCH_WIDTH
+    )
     return [L2Bounds(basis, tf.constant(width - 2)) for width in widths]
 
 

@@ -1,0 +1,123 @@
+"""Models, through each way that a Python program can call them, and the readers."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars
+import pyarrow.csv
+import sklearn.datasets
+import tensorflow as tf
+from PIL import Image
+
+import tfknn
+import tfknn.sklearn
+from benchmarks import peers
+from benchmarks.inputs import Inputs
+from benchmarks.table import best_time, compare, duration, goal, query_time, row, timed
+from tfknn import data
+
+
+def rows(given: Inputs) -> Iterator[str]:
+    yield from _models(given)
+    yield from _adapters(given)
+    yield from _readers(given)
+
+
+def _models(given: Inputs) -> Iterator[str]:
+    _, examples, queries, labels, truth = given.fashion
+    model = tfknn.Classifier(examples, labels)
+    peer = peers.LIBRARIES["intelex"].KNeighborsClassifier(metric="manhattan", algorithm="brute")
+    peer.fit(examples.astype(np.float32), labels)
+    seconds, path = timed(lambda: model.export(given.scratch / "model"))
+    yield row("Fashion, L1: `export`", duration(seconds))
+    yield row("`tfknn.load`", duration(best_time(lambda: tfknn.load(path))[0]))
+    seconds, loaded = timed(lambda: tf.saved_model.load(path))
+    yield row("`tf.saved_model.load`", duration(seconds))
+
+    def signature(batch: np.ndarray) -> Any:
+        return loaded.signatures["serving_default"](inputs=tf.constant(batch))["label"]
+
+    single = queries.astype(np.float32)
+    np.testing.assert_array_equal(signature(single[:500]), model.predict(queries[:500]))
+    for batch in (1, 100, len(queries)):
+        theirs = {"intelex": query_time(peer.predict, single, batch)}
+        yield compare(
+            f"`predict`, {batch:,} at once", query_time(model.predict, queries, batch), theirs
+        )
+        yield compare(
+            f"SavedModel, {batch:,} at once", query_time(signature, single, batch), theirs
+        )
+
+    widest = tfknn.Classifier(examples, labels, k=30)
+    one_run = best_time(lambda: tfknn.evaluate(widest, queries, truth))[0]
+    each_set = best_time(lambda: tfknn.sweep(widest, 30, queries, truth))[0] / 2
+    ratio = each_set / one_run
+    cells = (duration(each_set), f"{duration(one_run)} one run at k=30", f"{ratio:.2f} of it")
+    yield row("`sweep` to k=30, for each set of 10,000", *cells, goal("at most 1.2", ratio <= 1.2))
+
+    theirs = {
+        "intelex": query_time(lambda part: peer.kneighbors(part, 6), single.repeat(6, 0), 60_000)
+    }
+    yield compare("leave-one-out, 60,000 rows", best_time(lambda: tfknn.evaluate(model))[0], theirs)
+
+
+def _adapters(given: Inputs) -> Iterator[str]:
+    _, examples, queries, labels, _ = given.fashion
+    fashion = (examples.astype(np.float32), labels, queries.astype(np.float32))
+    brightness = (fashion[0], examples.mean(axis=1), fashion[2])
+    digits, numbers = sklearn.datasets.load_digits(return_X_y=True)
+    flowers, species = sklearn.datasets.load_iris(return_X_y=True)
+    for case, kind, arrays in [
+        ("Fashion", "KNeighborsClassifier", fashion),
+        ("Fashion regression", "KNeighborsRegressor", brightness),
+        ("digits", "KNeighborsClassifier", (digits[::2], numbers[::2], digits[1::2])),
+        ("iris", "KNeighborsClassifier", (flowers[::2], species[::2], flowers[1::2])),
+    ]:
+        times = {
+            name: best_time(functools.partial(_fit_and_predict, getattr(library, kind), *arrays))[0]
+            for name, library in (peers.LIBRARIES | {"tfknn": tfknn.sklearn}).items()
+        }
+        yield compare(f"scikit-learn adapter, fit and predict: {case}", times.pop("tfknn"), times)
+
+
+def _fit_and_predict(
+    estimator: Callable[[], Any], examples: np.ndarray, labels: np.ndarray, queries: np.ndarray
+) -> np.ndarray:
+    return estimator().fit(examples, labels).predict(queries)
+
+
+def _readers(given: Inputs) -> Iterator[str]:
+    def read(path: Any, **options: Any) -> float:
+        return best_time(lambda: data.load(str(path), data.Options(**options)).train.to_array())[0]
+
+    _, examples, _, labels, _ = given.mnist
+    table = given.scratch / "train.csv"
+    frame = pd.DataFrame(examples[:42_000]).add_prefix("pixel")
+    frame.insert(0, "label", labels[:42_000])
+    frame.to_csv(table, index=False)
+    readers = {
+        "polars": lambda: polars.read_csv(table).to_numpy(),
+        "pyarrow": lambda: pyarrow.csv.read_csv(table).to_pandas().to_numpy(),
+        "pandas": lambda: pd.read_csv(table).to_numpy(),
+    }
+    theirs = {name: best_time(reader)[0] for name, reader in readers.items()}
+    yield compare("read a CSV, 42,000 x 785", read(table), theirs)
+
+    archive = given.scratch / "train.npz"
+    np.savez_compressed(archive, x_train=examples, y_train=labels)
+    theirs = {"NumPy": best_time(lambda: dict(np.load(archive)))[0]}
+    yield compare("read an .npz, 60,000 images", read(archive), theirs)
+    yield row("read gzipped IDX, 70,000 images", duration(read(given.folder / "mnist")))
+    store = {"manual_dir": str(given.folder), "data_dir": str(given.scratch / "store")}
+    data.load("mnist", data.Options(**store))
+    yield row("read prepared tfds, 60,000 images", duration(read("mnist", **store)))
+
+    classes = given.scratch / "classes"
+    for number in range(5000):
+        (folder := classes / str(labels[number])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(examples[number].reshape(28, 28)).save(folder / f"{number}.png")
+    pillow = best_time(lambda: [np.asarray(Image.open(path)) for path in classes.glob("*/*")])[0]
+    yield compare("read class folders, 5,000 PNGs", read(classes), {"Pillow": pillow})
