@@ -147,6 +147,12 @@ class InputTest(SearchCase):
         expected = reference.search(examples, queries, 3, "l1")[1]
         self.assertAllEqual(search(tf.constant(queries), 3).indices, expected)
 
+    def test_a_search_reads_the_variables_without_copying_them(self):
+        index = tfknn.Index(self.random.integers(0, 256, (3000, 64), np.uint8))
+        index.search(index.gather([1, 2]), 1)
+        for variable in (variable for variable in index.variables if variable.shape.rank):
+            self.assertTrue(np.shares_memory(*(memoryview(variable.value()) for _ in range(2))))
+
     def test_changing_the_array_afterwards_changes_nothing(self):
         examples = np.float32(self.random.normal(size=(64, 16)))
         index, query = tfknn.Index(examples), examples[5:6].copy()

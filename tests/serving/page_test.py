@@ -1,18 +1,11 @@
-import shutil
-import unittest
-
 import numpy as np
-import tensorflow as tf
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import tfknn
+from tests.browser import MARKUP, BrowserTest
 from tests.pictures.support import STROKES, drawing, saved
 from tests.serving.support import POINTS, model_folder, running, serving
 from tfknn import pictures
-
-MARKUP = "<img src=x onerror=alert(1)>"
-# Chromium otherwise calls home as it starts.
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 def stroke_model():
@@ -23,28 +16,16 @@ def stroke_model():
     return tfknn.Classifier(images, names, k=3, class_names={"two": MARKUP})
 
 
-class PageTest(tf.test.TestCase):
+class PageTest(BrowserTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        chromium = shutil.which("chromium")
-        if not chromium:
-            raise unittest.SkipTest("chromium is not on PATH")
-        playwright = cls.enterClassContext(sync_playwright())
-        cls.browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        cls.addClassCleanup(cls.browser.close)
         cls.folder = cls.enterClassContext(model_folder())
         stroke_model().export(cls.folder)
         cls.client = cls.enterClassContext(running(cls.folder, show_examples=True))
-        expect.set_options(timeout=30_000)
 
     def open(self, client, **options):
-        page = self.enterContext(self.browser.new_context(**options)).new_page()
-        faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda r: r.url.startswith(client.server.url) or faults.append(r.url))
-        self.addCleanup(lambda: self.assertEqual(faults, []))
-        page.goto(client.server.url)
+        page = self.visit(client.server.url, **options)
         page.locator("#trial").wait_for()
         return page
 

@@ -59,10 +59,14 @@ class Part:
             import tensorflow as tf  # Late, so that a bad file is refused without waiting for it.
 
             step = batch_rows(shape, dtype)
-            return tf.data.Dataset.from_generator(
-                lambda: (fetch(wanted[at : at + step]) for at in range(0, len(wanted), step)),
-                output_signature=tf.TensorSpec((None, *shape), dtype),
-            )
+
+            def batch(start: tf.Tensor) -> tf.Tensor:
+                read = tf.numpy_function(lambda at: fetch(wanted[at : at + step]), [start], dtype)
+                return tf.ensure_shape(read, (None, *shape))
+
+            # Not from_generator: it changes a malloc setting for good, and searches then take
+            # several times as long.
+            return tf.data.Dataset.range(0, len(wanted), step).map(batch)
 
         return cls(labels, numbers, shape, dtype, stream)
 
