@@ -21,7 +21,7 @@ def batches(data: Data, name: str, elements: int = _BATCH_ELEMENTS) -> Iterator[
         data = _batched(data, name, elements)
         spec = data.element_spec[0] if holds_pairs(data) else data.element_spec
         empty = True
-        for batch in data.as_numpy_iterator():
+        for batch in iterate(data):
             empty = False
             yield _as_numbers(batch[0] if holds_pairs(data) else batch, name)
         if empty:
@@ -37,6 +37,14 @@ def batches(data: Data, name: str, elements: int = _BATCH_ELEMENTS) -> Iterator[
             yield from (array[start : start + size] for start in range(0, len(array), size))
 
 
+def iterate(dataset: tf.data.Dataset) -> Iterator[Any]:
+    """A dataset's elements as NumPy arrays."""
+    options = tf.data.Options()
+    # The tuner's naps keep doubling, and the end of a long pass may wait for one to finish.
+    options.autotune.enabled = False
+    return dataset.with_options(options).as_numpy_iterator()
+
+
 def holds_pairs(data: Data) -> bool:
     """Whether `data` is a dataset of (example, label) pairs."""
     spec = data.element_spec if isinstance(data, tf.data.Dataset) else None
@@ -50,16 +58,16 @@ def labelled_batches(examples: Data, labels: Data) -> tuple[Data, list[Any]]:
     """
     if labels is not None:
         if isinstance(labels, tf.data.Dataset):
-            return examples, list(_batched(labels, "labels", _BATCH_ELEMENTS).as_numpy_iterator())
+            return examples, list(iterate(_batched(labels, "labels", _BATCH_ELEMENTS)))
         return examples, [labels]
     if not holds_pairs(examples):
         raise InputError("give labels, or a tf.data.Dataset of (example, label) pairs")
     seen: list[Any] = []
 
     def split() -> Iterator[np.ndarray]:
-        for batch, its_labels in _batched(examples, "examples", _BATCH_ELEMENTS):
-            seen.append(its_labels.numpy())
-            yield batch.numpy()
+        for batch, its_labels in iterate(_batched(examples, "examples", _BATCH_ELEMENTS)):
+            seen.append(its_labels)
+            yield batch
 
     return split(), seen
 

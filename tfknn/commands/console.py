@@ -42,12 +42,16 @@ def import_tensorflow_quietly() -> None:
     stderr = os.dup(2)
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
+    # TensorFlow loads Keras if it can, which takes a second or more. No command needs it.
+    hidden = sys.modules.setdefault("keras.src", None) is None  # type: ignore[arg-type]
     gc.disable()  # The import makes a million objects, and none is garbage.
     try:
         import tensorflow as tf
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+        if hidden:
+            del sys.modules["keras.src"]
         gc.freeze()
         gc.enable()
     tf.get_logger().setLevel("ERROR")

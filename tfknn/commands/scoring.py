@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tfknn.batches import iterate
 from tfknn.commands import console, settings
 from tfknn.commands.settings import FLAGS
 from tfknn.commands.setup import Setup
@@ -33,7 +34,7 @@ def write_files(setup: Setup, trial: Trial, k: int, sweep: Sweep | None = None) 
         def read(chosen: np.ndarray) -> np.ndarray:
             part = test or train
             wanted = np.sort(numbers[chosen])
-            found = np.concatenate(list(part.stream(wanted).as_numpy_iterator()))
+            found = np.concatenate(list(iterate(part.stream(wanted))))
             return found[np.searchsorted(wanted, numbers[chosen])]
 
         run = report.Run(

@@ -11,6 +11,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core import hashing, naming, registered
 from tensorflow_datasets.image_classification import mnist
 
+from tfknn.batches import iterate
 from tfknn.data import download, idx
 from tfknn.data.part import Part, batch_rows
 from tfknn.data.source import Options, Source, safe_name
@@ -18,7 +19,6 @@ from tfknn.errors import InputError
 
 DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 _RECORDS_PER_BATCH = 4096
-# Fixed, as tf.data's own tuning starts with one thread and the work is over before it adapts.
 _DECODING_THREADS = 8
 
 
@@ -144,7 +144,7 @@ def _records(builder: tfds.core.DatasetBuilder, split: str) -> tuple[tf.Tensor, 
     files = [str(path) for path in builder.info.splits[split].filepaths]
     try:
         records = tf.data.TFRecordDataset(files).batch(_RECORDS_PER_BATCH)
-        batches = [tf.io.parse_example(batch, features) for batch in records]
+        batches = [tf.io.parse_example(batch, features) for batch in iterate(records)]
     except (tf.errors.DataLossError, tf.errors.NotFoundError):
         batches = []
     if sum(len(batch[label_key]) for batch in batches) != builder.info.splits[split].num_examples:

@@ -79,8 +79,10 @@ class Part:
 
     def to_array(self) -> np.ndarray:
         """All the examples at once, [rows, *shape]."""
+        from tfknn.batches import iterate
+
         nothing = np.empty((0, *self.shape), self.dtype)
-        return np.concatenate([nothing, *self.examples().as_numpy_iterator()])
+        return np.concatenate([nothing, *iterate(self.examples())])
 
     def take(self, size: int, seed: int | None = None) -> Part:
         """The first `size` examples or, with a seed, as many drawn at random, in file order."""
