@@ -29,6 +29,9 @@ class FullSizeTest(CommandTest):
             source = data.load(str(shared_path("datasets", name)), data.Options())
             model = tfknn.Classifier(source.train.examples(), source.train.labels, metric=metric)
             trial = run_trial(model, source.test.examples(), source.test.labels, 30, ["distance"])
+            for row, query in enumerate(source.test.take(50).to_array()):
+                alone = model.neighbors(query[None], 30).indices[0]
+                self.assertAllEqual(alone, trial.poll.neighbors.indices[row])
             voters = tf.constant(model.labels[trial.poll.neighbors.indices], tf.int32)
             for row in (
                 row for row in expected if (row["dataset"], row["metric"]) == (name, metric)

@@ -19,7 +19,9 @@ class ServeTest(CommandTest):
 
         server = self.enterContext(
             subprocess.Popen(
-                [*COMMAND, "serve", "--model_dir=pets", "--port=0"], stdout=subprocess.PIPE, text=True
+                [*COMMAND, "serve", "--model_dir=pets", "--port=0"],
+                stdout=subprocess.PIPE,
+                text=True,
             )
         )
         self.addCleanup(server.kill)

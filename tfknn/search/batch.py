@@ -11,7 +11,7 @@ from tfknn.search import bounds as lower
 from tfknn.search.metrics import Metric
 from tfknn.search.scores import BLOCK, PADDING, Scores, true_places
 from tfknn.search.selection import Neighbors, merge_pairs, no_neighbors
-from tfknn.search.tiles import Tiles
+from tfknn.search.tiles import SHORT_WIDTH, Tiles, in_two_parts
 
 # Elementwise ops are fastest on pieces that stay in a core's cache.
 _PIECE_ELEMENTS = 2**18
@@ -19,6 +19,8 @@ _SCAN_TILE_ELEMENTS = 2**20
 _SCAN_TILE_ROWS = 2**13
 # Past this share of a tile's pairs, by the metric's power, verifying costs more than a scan.
 _MOST_SURVIVORS = {1: 0.5, 2: 0.1}
+# For up to this many, reading the points takes longer than a looser bound costs.
+_FEW_QUERIES = 4
 
 PairFunction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -53,16 +55,22 @@ class Batch:
     def _bounded(self, bounds: lower.Bounds, tiles: Tiles) -> tuple[Neighbors, tf.Tensor]:
         """The neighbours, and whether the bounds pruned well enough to finish finding them."""
         summary = bounds.summarise(self._placed)
-        probes = lower.as_probes(summary.points)
+        points, probes = summary.points, in_two_parts(lower.as_probes, summary.points)
+        if not isinstance(bounds, lower.WholeRows):
+            width = tf.where(self._size <= _FEW_QUERIES, SHORT_WIDTH, tf.shape(probes)[1])
+            points, probes = points[:, :width], probes[:, : width + 1]
         tile_count, slot_count = tf.unstack(tf.shape(tiles.rows), 2)
         share = _MOST_SURVIVORS[self._metric.power]
-        most_survivors = tf.cast(share * tf.cast(self._size * slot_count, tf.float32), tf.int32)
+        # A scan reads the whole tile, however few the queries.
+        most_survivors = slot_count * (
+            1 + tf.cast(share * tf.cast(self._size, tf.float32), tf.int32)
+        )
         few = tf.minimum(4 + self._k + self._k // 4, slot_count - BLOCK)
         many = tf.minimum(32 + 2 * self._k, slot_count - BLOCK)
 
         def search_tile(tile: tf.Tensor, best: Neighbors, _: tf.Tensor) -> tuple[Any, ...]:
             rows, sketches, targets = (part[tile] for part in tiles)
-            scores = Scores(tf.matmul(probes, targets))
+            scores = Scores(tf.matmul(probes, targets[: tf.shape(probes)[1]]))
             sketched = _of_pairs(self._metric.between, summary.sketches, sketches, tf.float32)
 
             def seeds() -> tf.Tensor:
@@ -74,7 +82,7 @@ class Batch:
 
             thresholds = self._thresholds(best, seeds)
             measured = self._store.frame.measure(self._metric, thresholds)
-            floors = lower.lowest_scores(summary.points, bounds.point_limits(summary, measured))
+            floors = lower.lowest_scores(points, bounds.point_limits(summary, measured))
             owners, slots = scores.at_least(floors)
             pruned = tf.size(slots) <= most_survivors
             kept = tf.size(slots) * tf.cast(pruned, tf.int32)

@@ -150,7 +150,7 @@ def _sum_error(terms: tf.Tensor) -> tf.Tensor:
 
 def as_probes(points: tf.Tensor) -> tf.Tensor:
     """Queries' points q as rows (2q, 1), for a matmul with `as_targets`."""
-    return tf.concat([2 * points, tf.ones_like(points[:, :1])], axis=1)
+    return tf.pad(2 * points, [[0, 0], [0, 1]], constant_values=1)
 
 
 def as_targets(points: tf.Tensor) -> tf.Tensor:

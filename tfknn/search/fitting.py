@@ -59,7 +59,7 @@ def _l2_choices(metric: Metric, sample: tf.Tensor) -> list[Bounds]:
     basis = _principal_axes(
         sample, _COSINE_SKETCH_WIDTH if metric.unit_length else _L2_SKETCH_WIDTH
     )
-    return [L2Bounds(basis, tf.constant(width - 2)) for width in widths]
+    return [L2Bounds(basis, tf.constant(width - 3)) for width in widths]
 
 
 def _l1_choices(sample: tf.Tensor) -> list[Bounds]:
@@ -70,7 +70,7 @@ def _l1_choices(sample: tf.Tensor) -> list[Bounds]:
     edges = tf.constant(np.maximum.accumulate(edges))
     middles = tf.reduce_mean(tf.minimum(tf.maximum(sketches[:, None], edges[:-1]), edges[1:]), 0)
     basis = _principal_axes(unary_codes(sketches, edges, middles), _POINT_WIDTHS[-1])
-    widths = sorted({min(width - 1, basis.shape[1]) for width in _POINT_WIDTHS})
+    widths = sorted({min(width - 2, basis.shape[1]) for width in _POINT_WIDTHS})
     return [L1Bounds(groups, edges, middles, basis[:, :width]) for width in widths]
 
 

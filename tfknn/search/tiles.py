@@ -1,5 +1,6 @@
 """Lays out the examples' summaries for the bounded search."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ _TILE_ROWS = 64_000
 _TILE_ELEMENTS = 2**25
 _PIECE_ELEMENTS = 2**21
 _SORTED_AXES = 12
+# This many coordinates of a point can be scored alone.
+SHORT_WIDTH = 63
 
 
 class Tiles(NamedTuple):
@@ -25,7 +28,12 @@ class Tiles(NamedTuple):
 
     rows: tf.Tensor  # [tiles, slots], the training index in each slot
     sketches: tf.Tensor  # [tiles, slots, sketch width]
-    targets: tf.Tensor  # [tiles, point width + 1, slots]
+    targets: tf.Tensor  # [tiles, point width + 2, slots], as `in_two_parts` lays them out
+
+
+def in_two_parts(form: Callable[[tf.Tensor], tf.Tensor], points: tf.Tensor) -> tf.Tensor:
+    """Probes or targets whose first part gives a looser bound, from less memory."""
+    return tf.concat([form(points[:, :SHORT_WIDTH]), form(points[:, SHORT_WIDTH:])], axis=1)
 
 
 def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bounds) -> Tiles:
@@ -34,7 +42,7 @@ def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bound
 
     def summarise(rows: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
         summary = bounds.summarise(frame.place(metric, tf.gather(examples, rows)))
-        return summary.sketches, as_targets(summary.points)
+        return summary.sketches, in_two_parts(as_targets, summary.points)
 
     sketch_width, target_width = (part.shape[1] for part in summarise(np.arange(1)))
     require_memory(row_count * 4 * (1 + sketch_width + target_width), "the index")
@@ -46,13 +54,14 @@ def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bound
         blank_variable([count, slots, sketch_width], tf.float32),
         blank_variable([count, target_width, slots], tf.float32),
     )
-    padding = (tf.zeros([1, sketch_width]), PADDING * tf.one_hot([target_width - 1], target_width))
+    short = min(SHORT_WIDTH, target_width - 2)
+    padding = (tf.zeros([1, sketch_width]), PADDING * tf.one_hot([short], target_width))
     for tile in range(count):
         rows = np.arange(tile, row_count, count, dtype=np.int32)
         pieces = np.array_split(rows, min(ceil_div(len(rows) * columns, _PIECE_ELEMENTS), slots))
         parts = zip(*map(summarise, pieces), padding, strict=True)
         sketches, targets = (tf.concat(part, 0) for part in parts)
-        order = _similar_together(targets[:-1, : min(_SORTED_AXES, target_width - 1)].numpy())
+        order = _similar_together(targets[:-1, : min(_SORTED_AXES, short)].numpy())
         order = np.pad(order, (0, slots - len(rows)), constant_values=len(rows))
         write_rows(tiles.rows, tile, np.append(rows, rows[0])[None, order])
         write_rows(tiles.sketches, tile, tf.gather(sketches, order[None]))
