@@ -5,6 +5,7 @@ import csv
 import gc
 import io
 import json
+import logging
 import os
 import pathlib
 import sys
@@ -54,7 +55,8 @@ def import_tensorflow_quietly() -> None:
             del sys.modules["keras.src"]
         gc.freeze()
         gc.enable()
-    tf.get_logger().setLevel("ERROR")
+    for name in (tf.get_logger().name, "absl"):  # tfds logs through absl.
+        logging.getLogger(name).setLevel(logging.ERROR)
 
 
 def progress_bar(total: int) -> "tqdm.tqdm[Any]":

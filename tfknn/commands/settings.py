@@ -125,7 +125,7 @@ def repeating_command(command: str) -> str:
     """A shell command that gives this run's result again, with flag files spelled out."""
     words = ["python", "-m", "tfknn.main", command]
     for name in dict.fromkeys(["dataset", "k", "metric", "weights", *given()]):
-        if name not in ("json", "output"):
+        if name not in ("json", "output") and (command, name) != ("sweep", "k"):
             words.append(FLAGS[name].serialize())
     return shlex.join(filter(None, words))
 
