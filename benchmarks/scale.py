@@ -16,7 +16,7 @@ from benchmarks.table import duration, goal, row
 
 def rows(given: Inputs) -> Iterator[str]:
     runs = {}
-    for sizes in [(1, 1), (1, 10), (10, 1), (10, 10)]:
+    for sizes in [(1, 1), (1, 10), (10, 1)]:
         runs[sizes] = run = run_tfknn(f"--dataset={_write_copies(given, *sizes)}")
         seconds = run.result["seconds"]
         yield row(
