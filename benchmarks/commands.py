@@ -1,7 +1,7 @@
 """Whole commands, from the start of their process to its end."""
 
 import pathlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 from PIL import Image, ImageOps
 
@@ -32,19 +32,23 @@ def rows(given: Inputs) -> Iterator[str]:
     store = (f"--manual_dir={given.folder}", f"--data_dir={given.scratch / 'store'}")
     first = run_tfknn("--dataset=fashion_mnist", *store)
     yield row("the headline command, preparing tfds first", _cost(first), target=_under(first, 1.5))
-    usual = {
-        name: _best(run_tfknn, f"--dataset={name}", *store) for name in ("fashion_mnist", "mnist")
-    }
-    headline = usual["fashion_mnist"]
+    turns = [
+        (
+            run_tfknn("--dataset=fashion_mnist", *store),
+            run_python("-c", _PEER_SCRIPT, given.folder / "fashion_mnist"),
+        )
+        for _ in range(3)
+    ]
+    headline, peer = map(_fastest, zip(*turns, strict=True))
     assert headline.result["errors"] == 1377, headline.result
-    peer = _best(run_python, "-c", _PEER_SCRIPT, given.folder / "fashion_mnist")
     yield compare("the headline command", headline.seconds, {"intelex script": peer.seconds}, 1.5)
     memory = (f"{headline.gigabytes:.2f} GB", f"{peer.gigabytes:.2f} GB intelex script")
     yield row("- peak memory", *memory, target=_under(headline, 1.5))
-    yield row("the default command, on the sample", _cost(_best(run_tfknn)))
+    yield row("the default command, on the sample", _cost(_best()))
 
+    usual = {"fashion_mnist": headline, "mnist": _best("--dataset=mnist", *store)}
     for name, default in usual.items():
-        best = _best(run_tfknn, f"--flagfile={_FLAGS / name}_best.flags", *store)
+        best = _best(f"--flagfile={_FLAGS / name}_best.flags", *store)
         ratio = best.seconds / default.seconds
         yield row(
             f"{name}_best.flags ({best.result['errors']} errors)",
@@ -60,14 +64,16 @@ def rows(given: Inputs) -> Iterator[str]:
         drawing.convert("RGB").save(pictures / f"{number}.png")
     model = f"--model_dir={given.scratch / 'model'}"
     yield row("`export` of MNIST", _cost(run_tfknn("export", "--dataset=mnist", *store, model)))
-    yield row(
-        "`predict` on one picture", _cost(_best(run_tfknn, "predict", pictures / "0.png", model))
-    )
-    yield row("`predict` on 1,000 of 280x280", _cost(_best(run_tfknn, "predict", pictures, model)))
+    yield row("`predict` on one picture", _cost(_best("predict", pictures / "0.png", model)))
+    yield row("`predict` on 1,000 of 280x280", _cost(_best("predict", pictures, model)))
 
 
-def _best(run: Callable[..., Run], *arguments: object) -> Run:
-    return min((run(*arguments) for _ in range(2)), key=lambda done: done.seconds)
+def _best(*arguments: object) -> Run:
+    return _fastest(run_tfknn(*arguments) for _ in range(2))
+
+
+def _fastest(runs: Iterable[Run]) -> Run:
+    return min(runs, key=lambda run: run.seconds)
 
 
 def _cost(run: Run) -> str:

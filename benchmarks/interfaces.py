@@ -16,7 +16,7 @@ import tfknn
 import tfknn.sklearn
 from benchmarks import peers
 from benchmarks.inputs import Inputs
-from benchmarks.table import best_time, compare, duration, goal, query_time, row, timed
+from benchmarks.table import Estimate, best_time, compare, duration, goal, race, row, timed
 from tfknn import data
 
 
@@ -42,26 +42,30 @@ def _models(given: Inputs) -> Iterator[str]:
 
     single = queries.astype(np.float32)
     np.testing.assert_array_equal(signature(single[:500]), model.predict(queries[:500]))
-    for batch in (1, 100, len(queries)):
-        theirs = {"intelex": query_time(peer.predict, single, batch)}
-        yield compare(
-            f"`predict`, {batch:,} at once", query_time(model.predict, queries, batch), theirs
-        )
-        yield compare(
-            f"SavedModel, {batch:,} at once", query_time(signature, single, batch), theirs
-        )
+    entrants = {
+        "`predict`": (model.predict, queries),
+        "SavedModel": (signature, single),
+        "intelex": (peer.predict, single),
+    }
+    for name, batches in [("`predict`", (1, 100)), ("SavedModel", (1, 100, len(queries)))]:
+        for batch in batches:
+            times = race({each: entrants[each] for each in (name, "intelex")}, batch)
+            yield compare(f"{name}, {batch:,} at once", times.pop(name), times)
 
     widest = tfknn.Classifier(examples, labels, k=30)
-    one_run = best_time(lambda: tfknn.evaluate(widest, queries, truth))[0]
-    each_set = best_time(lambda: tfknn.sweep(widest, 30, queries, truth))[0] / 2
+    calls = (
+        lambda: tfknn.evaluate(widest, queries, truth),
+        lambda: tfknn.sweep(widest, 30, queries, truth),
+    )
+    one_run, both_sets = np.min([[timed(call)[0] for call in calls] for _ in range(2)], axis=0)
+    each_set = both_sets / 2
     ratio = each_set / one_run
     cells = (duration(each_set), f"{duration(one_run)} one run at k=30", f"{ratio:.2f} of it")
     yield row("`sweep` to k=30, for each set of 10,000", *cells, goal("at most 1.2", ratio <= 1.2))
 
-    theirs = {
-        "intelex": query_time(lambda part: peer.kneighbors(part, 6), single.repeat(6, 0), 60_000)
-    }
-    yield compare("leave-one-out, 60,000 rows", best_time(lambda: tfknn.evaluate(model))[0], theirs)
+    rows = examples.astype(np.float32)
+    theirs = {"intelex": Estimate(10 * timed(lambda: peer.kneighbors(rows[::10], 6))[0])}
+    yield compare("leave-one-out, 60,000 rows", timed(lambda: tfknn.evaluate(model))[0], theirs)
 
 
 def _adapters(given: Inputs) -> Iterator[str]:

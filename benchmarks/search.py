@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import tfknn
 from benchmarks import inputs, peers
 from benchmarks.inputs import Inputs, Task
-from benchmarks.table import best_time, compare, duration, query_time
+from benchmarks.table import best_time, compare, duration, race
 
 _CHECKED_QUERIES = 20
 
@@ -50,14 +50,14 @@ class Contest:
     def _time(self, batch: int, k: int) -> dict[str, float]:
         if (batch, k) not in self._times:
             self._check(k)
-            self._times[batch, k] = {
-                name: query_time(
+            entrants = {
+                name: (
                     lambda queries, search=search: search(queries, k),
                     self._task.queries if name == "tfknn" else self._single,
-                    batch,
                 )
                 for name, (_, search) in self._built.items()
             }
+            self._times[batch, k] = race(entrants, batch)
         return self._times[batch, k]
 
     def _check(self, k: int) -> None:

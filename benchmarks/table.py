@@ -1,5 +1,6 @@
 """How a call is timed, and how the table shows it."""
 
+import functools
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,8 +11,11 @@ HEADER = "| case | tfknn | peer | ratio | target |\n|---|---:|---|---:|---|"
 
 _RUNS = 3
 _ENOUGH_SECONDS = 9
-_LONGEST_SECONDS = 25
-_PILOT_SECONDS = 2
+_PILOT_SECONDS = 0.7
+_LONGEST_SECONDS = 22
+
+# A way to answer queries, and all the queries in the type that it takes.
+Entrant = tuple[Callable[[np.ndarray], Any], np.ndarray]
 
 
 class Estimate(float):
@@ -38,21 +42,54 @@ def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
     return min(times), result
 
 
-def query_time(ask: Callable[[np.ndarray], Any], queries: np.ndarray, batch: int) -> float:
-    """The seconds to answer `batch` queries: for a small batch, the median over different ones."""
-    if batch < len(queries):
-        times: list[float] = []
-        for start in range(0, len(queries) - batch + 1, batch):
-            times.append(timed(lambda start=start: ask(queries[start : start + batch]))[0])
-            if len(times) >= _RUNS and sum(times) > _PILOT_SECONDS:
-                break
-        return float(np.median(times))
-    ask(queries[:16])
-    for count in (32, 128, 512, 1024):
-        seconds = timed(lambda count=count: ask(queries[:count]))[0]
-        if seconds > _PILOT_SECONDS and seconds * batch / count > _LONGEST_SECONDS:
-            return Estimate(seconds * batch / count)
-    return best_time(lambda: ask(queries))[0]
+def race(entrants: Mapping[str, Entrant], batch: int) -> dict[str, float]:
+    """Each one's least seconds for `batch` queries. They take turns, as a machine's speed drifts.
+
+    The first entrant is tfknn. A peer whose pilot run is far behind another's runs no further.
+    """
+    if all(batch < len(queries) for _, queries in entrants.values()):
+        runs = {name: functools.partial(_median, *each, batch) for name, each in entrants.items()}
+        times = {}
+    else:
+        times = {name: _pilot(*each) for name, each in entrants.items()}
+        ours, *peers = times
+        cut = 2 * min(times[name] for name in peers)
+        runs = {
+            name: functools.partial(_whole, *entrants[name], times[name])
+            for name in times
+            if name == ours or times[name] < cut
+        }
+    rounds = [{name: run() for name, run in runs.items()} for _ in range(_RUNS)]
+    return times | {name: min(each[name] for each in rounds) for name in runs}
+
+
+def _median(ask: Callable[[np.ndarray], Any], queries: np.ndarray, batch: int) -> float:
+    times: list[float] = []
+    for start in range(0, len(queries) - batch + 1, batch):
+        times.append(timed(functools.partial(ask, queries[start : start + batch]))[0])
+        if sum(times) > _PILOT_SECONDS:
+            break
+    return float(np.median(times))
+
+
+def _pilot(ask: Callable[[np.ndarray], Any], queries: np.ndarray) -> float:
+    ask(queries[:10])
+    count = 32
+    while (seconds := _scaled(ask, queries, count)) * count / len(queries) < _PILOT_SECONDS:
+        if count >= len(queries):
+            break
+        count *= 4
+    return seconds
+
+
+def _whole(ask: Callable[[np.ndarray], Any], queries: np.ndarray, expected: float) -> float:
+    share = 1 if expected < _LONGEST_SECONDS else _ENOUGH_SECONDS / expected
+    return _scaled(ask, queries, round(share * len(queries)))
+
+
+def _scaled(ask: Callable[[np.ndarray], Any], queries: np.ndarray, count: int) -> float:
+    seconds = timed(lambda: ask(queries[:count]))[0]
+    return seconds if count >= len(queries) else Estimate(seconds * len(queries) / count)
 
 
 def compare(case: str, ours: float, peers: Mapping[str, float], target: float | None = None) -> str:
