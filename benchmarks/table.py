@@ -12,7 +12,7 @@ HEADER = "| case | tfknn | peer | ratio | target |\n|---|---:|---|---:|---|"
 _RUNS = 3
 _ENOUGH_SECONDS = 9
 _PILOT_SECONDS = 0.7
-_LONGEST_SECONDS = 22
+_LONGEST_SECONDS = 40
 
 # A way to answer queries, and all the queries in the type that it takes.
 Entrant = tuple[Callable[[np.ndarray], Any], np.ndarray]
