@@ -109,5 +109,6 @@ def goal(text: str, met: bool) -> str:
 
 
 def duration(seconds: float) -> str:
-    text = f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+    amount, unit = (seconds * 1000, "ms") if seconds < 0.9995 else (seconds, "s")
+    text = f"{amount:.3g} {unit}" if amount < 100 else f"{amount:.0f} {unit}"
     return "~" + text if isinstance(seconds, Estimate) else text
