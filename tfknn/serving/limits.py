@@ -110,7 +110,7 @@ class Connection(HttpToolsProtocol):
         self._stop_timer()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:  # Its type differs between uvicorn releases.
         super().data_received(data)
         if self._head_bytes is not None:
             self._head_bytes += len(data)
