@@ -19,8 +19,8 @@ _SCAN_TILE_ELEMENTS = 2**20
 _SCAN_TILE_ROWS = 2**13
 # Past this share of a tile's pairs, by the metric's power, verifying costs more than a scan.
 _MOST_SURVIVORS = {1: 0.5, 2: 0.1}
-# For up to this many, reading the points takes longer than a looser bound costs.
-_FEW_QUERIES = 4
+# For up to this many queries, reading whole points costs more than the short bound loses.
+_MOST_SHORT_QUERIES = 4
 
 PairFunction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -57,7 +57,7 @@ class Batch:
         summary = bounds.summarise(self._placed)
         points, probes = summary.points, in_two_parts(lower.as_probes, summary.points)
         if not isinstance(bounds, lower.WholeRows):
-            width = tf.where(self._size <= _FEW_QUERIES, SHORT_WIDTH, tf.shape(probes)[1])
+            width = tf.where(self._size <= _MOST_SHORT_QUERIES, SHORT_WIDTH, tf.shape(probes)[1])
             points, probes = points[:, :width], probes[:, : width + 1]
         tile_count, slot_count = tf.unstack(tf.shape(tiles.rows), 2)
         share = _MOST_SURVIVORS[self._metric.power]
