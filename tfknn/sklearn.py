@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tfknn._internal.examples import Examples
 from tfknn.errors import InputError, check_choice
-from tfknn.examples import Examples
 from tfknn.model import Classifier, Model, Regressor
 
 _METRICS = {

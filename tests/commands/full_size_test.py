@@ -7,7 +7,7 @@ import tensorflow as tf
 import tfknn
 from tests.commands.running import ROOT, CommandTest
 from tests.support import shared_path
-from tfknn import data, vote
+from tfknn import data, voting
 from tfknn.evaluation import run_trial
 
 
@@ -42,7 +42,7 @@ class FullSizeTest(CommandTest):
                 )
                 for ties in ("lowest", "highest", "nearest"):
                     ballots = tf.ones([len(voters), k], tf.float64)
-                    found = vote.winners(voters[:, :k], ballots, tf.constant(10), ties).numpy()
+                    found = voting.winners(voters[:, :k], ballots, tf.constant(10), ties).numpy()
                     self.assertEqual(
                         sum(found != trial.truth), int(row[f"errors_ties_{ties}"]), row
                     )

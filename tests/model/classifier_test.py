@@ -49,7 +49,7 @@ class ClassifierTest(tf.test.TestCase):
         model = tfknn.Classifier(examples, self.labels, k=12, metric="l2", weights="hyperplane")
         for query, found in zip(queries, model.predict_proba(queries), strict=True):
             (away,), (rows,) = reference.search(examples, [query], 12, "l2")
-            ridge, expected = tfknn.vote._RIDGE * away[0] ** 2, np.zeros(4)
+            ridge, expected = tfknn.voting._RIDGE * away[0] ** 2, np.zeros(4)
             for label in set(self.labels[rows]):
                 offsets = examples[rows[self.labels[rows] == label]] - query
                 mix = np.linalg.solve(

@@ -15,7 +15,7 @@ from typing import Any
 
 import tqdm
 
-from tfknn.data.source import file_errors
+from tfknn._internal.files import file_errors
 
 _STARTED = time.perf_counter()
 

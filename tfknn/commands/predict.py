@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfknn import data, pictures
-from tfknn.batches import batches
+from tfknn._internal.batches import batches
+from tfknn._internal.files import file_errors
 from tfknn.commands import console, scoring, settings
 from tfknn.commands.settings import FLAGS
 from tfknn.commands.setup import build, describe
-from tfknn.data.source import file_errors
 from tfknn.errors import InputError
 from tfknn.model import Classifier, Model, load
 from tfknn.model.base import as_array

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tfknn.batches import iterate
+from tfknn._internal.batches import iterate
 from tfknn.commands import console, settings
 from tfknn.commands.settings import FLAGS
 from tfknn.commands.setup import Setup

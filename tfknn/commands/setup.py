@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from tfknn import data
+from tfknn._internal.examples import Examples
+from tfknn._internal.memory import require_memory
 from tfknn.commands import console, settings
 from tfknn.commands.settings import FLAGS
-from tfknn.distributed import ShardedIndex, Workers
 from tfknn.errors import InputError
-from tfknn.examples import Examples
-from tfknn.memory import require_memory
 from tfknn.model import Classifier, Model, Regressor
 from tfknn.search import check_k
+from tfknn.search.sharded import ShardedIndex, Workers
 
 # The widest column's spread against the median column's.
 _UNEVEN_SPREAD = 8

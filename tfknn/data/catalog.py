@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core import hashing, naming, registered
 from tensorflow_datasets.image_classification import mnist
 
-from tfknn.batches import iterate
+from tfknn._internal.batches import iterate
 from tfknn.data import download, idx
 from tfknn.data.part import Part, batch_rows
 from tfknn.data.source import Options, Source, safe_name

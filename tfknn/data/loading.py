@@ -4,9 +4,10 @@ import dataclasses
 import re
 from pathlib import Path
 
+from tfknn._internal.files import file_errors
 from tfknn.data import arrays, folders, idx, labels, sample, tables
 from tfknn.data.part import Part, same_layout
-from tfknn.data.source import Options, Source, file_errors
+from tfknn.data.source import Options, Source
 from tfknn.errors import InputError
 
 _TFDS_NAME = re.compile(r"[\w-]+(/[\w-]+(\.\d+)*)?(:[\d.*]+)?")

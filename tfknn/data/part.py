@@ -79,7 +79,7 @@ class Part:
 
     def to_array(self) -> np.ndarray:
         """All the examples at once, [rows, *shape]."""
-        from tfknn.batches import iterate
+        from tfknn._internal.batches import iterate
 
         nothing = np.empty((0, *self.shape), self.dtype)
         return np.concatenate([nothing, *iterate(self.examples())])

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tfknn._internal.files import file_errors
 from tfknn.data import arrays, idx, tables
 from tfknn.data.part import same_layout
-from tfknn.data.source import Options, file_errors
+from tfknn.data.source import Options
 from tfknn.errors import InputError
 
 

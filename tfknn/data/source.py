@@ -1,9 +1,7 @@
 """What every reader takes and gives."""
 
-import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from tfknn.data.part import Part
@@ -66,12 +64,3 @@ def safe_name(text: str) -> str:
 def name_of(path: Path) -> str:
     """The name of the data set that a file or folder holds."""
     return safe_name(path.resolve().name.lstrip(".").partition(".")[0])
-
-
-@contextlib.contextmanager
-def file_errors(path: str | Path) -> Iterator[None]:
-    """Reports a missing file, a lack of permission or a full disk as the user's to mend."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror or error}") from error

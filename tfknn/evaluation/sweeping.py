@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from tfknn.batches import Data
+from tfknn._internal.batches import Data
 from tfknn.errors import InputError
 from tfknn.evaluation.scores import Score
 from tfknn.evaluation.trials import Progress, Trial, run_trial

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn.batches import Data, batches, labelled_batches
+from tfknn._internal.batches import Data, batches, labelled_batches
 from tfknn.errors import InputError
 from tfknn.evaluation.scores import Classification, Regression, Score
 from tfknn.model import Classifier, Model, Poll

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
+from tfknn._internal.examples import Examples
+from tfknn._internal.loops import map_chunks_on_all_cores
 from tfknn.errors import InputError
-from tfknn.examples import Examples
 from tfknn.features import images, linear
-from tfknn.loops import map_pieces_on_all_cores
 from tfknn.options import FeatureOptions
 from tfknn.pictures import image_shape
 
@@ -45,7 +45,7 @@ class Features(tf.Module):
 
         def passes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             start = 0
-            for piece in examples.pieces(rows):
+            for piece in examples.chunks(rows):
                 yield features.precise(piece).numpy(), classes[start : start + len(piece)]
                 start += len(piece)
 
@@ -70,7 +70,7 @@ class Features(tf.Module):
     def _apply_in_pieces(self, rows: tf.Tensor) -> tf.Tensor:
         size = max(_PIECE_ELEMENTS // self._columns, 1)
         with tf.device("/CPU:0"):
-            return map_pieces_on_all_cores(lambda s: self._apply(rows[s]), tf.shape(rows)[0], size)
+            return map_chunks_on_all_cores(lambda s: self._apply(rows[s]), tf.shape(rows)[0], size)
 
     def _apply(self, rows: tf.Tensor) -> tf.Tensor:
         rows = tf.cast(rows, tf.float64)

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
-from tfknn import pictures, vote
-from tfknn.batches import Data, batches, labelled_batches
+from tfknn import pictures, voting
+from tfknn._internal.batches import Data, batches, labelled_batches
+from tfknn._internal.examples import Examples
 from tfknn.errors import InputError, check_choice
-from tfknn.examples import Examples
 from tfknn.features import Features
 from tfknn.model import saving
 from tfknn.options import FeatureOptions
@@ -73,7 +73,7 @@ class Model(tf.Module, abc.ABC):
         self._learn_labels()
         self.k = int(check_k(k, len(self.labels)))
         if weights == "hyperplane":
-            vote.check_hyperplane_k(self.k)
+            voting.check_hyperplane_k(self.k)
         if index_type is Index:  # A shard holds all the labels, but only its own examples.
             check_label_count(self.labels, self.examples.count)
 
@@ -81,7 +81,7 @@ class Model(tf.Module, abc.ABC):
         points: Data = self.examples
         if self.feature_options.chosen():
             self.features = features_of = fitted or self._fit_features()
-            points = (features_of(piece) for piece in self.examples.pieces())
+            points = (features_of(piece) for piece in self.examples.chunks())
         self.index = index_type(points, metric)
 
     def predict(self, queries: Data, k: int | None = None) -> Any:
@@ -97,7 +97,7 @@ class Model(tf.Module, abc.ABC):
         examples, label_batches = labelled_batches(examples, labels)
         old = self.examples
         new = (old.check(b).numpy().reshape(-1, *old.shape) for b in batches(examples, "examples"))
-        joined = Examples(itertools.chain(old.pieces(), new), old.pixels)
+        joined = Examples(itertools.chain(old.chunks(), new), old.pixels)
         added = self.read_labels(label_batches, like=self.labels)
         check_label_count(added, joined.count - old.count)
         # What was added is the user's own, whatever the old examples were.
@@ -175,7 +175,7 @@ class Model(tf.Module, abc.ABC):
     def _ballots(self, weights: str, points: tf.Tensor, neighbors: Neighbors) -> tf.Tensor:
         if weights == "uniform":
             return tf.ones_like(neighbors.distances)
-        return vote.distance_ballots(neighbors.distances)
+        return voting.distance_ballots(neighbors.distances)
 
     def _weigh(
         self, points: tf.Tensor, neighbors: Neighbors, weightings: Sequence[str] | None

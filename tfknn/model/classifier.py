@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn import vote
-from tfknn.batches import Data
+from tfknn import voting
+from tfknn._internal.batches import Data
 from tfknn.errors import InputError, check_choice
 from tfknn.model.base import Model, Poll
 from tfknn.options import TIES, WEIGHTS
@@ -83,18 +83,18 @@ class Classifier(Model):
 
     def decide(self, indices: tf.Tensor, ballots: tf.Tensor) -> np.ndarray:
         voters = self._voters(indices)
-        return self.classes[vote.winners(voters, ballots, self._class_count, self.ties, True)]
+        return self.classes[voting.winners(voters, ballots, self._class_count, self.ties, True)]
 
     def outputs(self, poll: Poll, names: Sequence[str]) -> dict[str, tf.Tensor]:
         voters, ballots = self._voters(poll.neighbors.indices), poll.ballots[self.weights]
         outputs = {}
         if "label" in names:
-            chosen = vote.winners(voters, ballots, self._class_count, self.ties)
+            chosen = voting.winners(voters, ballots, self._class_count, self.ties)
             outputs["label"] = tf.gather(self._labels.value(), chosen)
             if "vote_share" in names:
-                outputs["vote_share"] = vote.share_of(chosen, voters, ballots)
+                outputs["vote_share"] = voting.share_of(chosen, voters, ballots)
         if "probabilities" in names:
-            outputs["probabilities"] = vote.shares(voters, ballots, self._class_count)
+            outputs["probabilities"] = voting.shares(voters, ballots, self._class_count)
         return outputs
 
     def _learn_labels(self) -> None:
@@ -119,7 +119,7 @@ class Classifier(Model):
             return found - prepare(points[piece, None], tf.float64)
 
         voters = self._voters(neighbors.indices)
-        return vote.hyperplane_ballots(offsets, voters, self.index.examples.columns)
+        return voting.hyperplane_ballots(offsets, voters, self.index.examples.columns)
 
 
 def _as_labels(given: Any) -> np.ndarray:

@@ -8,15 +8,15 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfknn._internal.examples import Examples
 from tfknn.errors import InputError
-from tfknn.examples import Examples
-from tfknn.export import versions
 from tfknn.features import Features
 from tfknn.features.linear import Linear
 from tfknn.model.classifier import Classifier
 from tfknn.model.regressor import Regressor
 from tfknn.model.saving import FORMAT_VERSION
 from tfknn.options import FeatureOptions
+from tfknn.saved_model.versions import versions
 
 
 def load(model_dir: str | os.PathLike[str]) -> Classifier | Regressor:

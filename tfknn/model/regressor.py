@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn import vote
-from tfknn.batches import Data
+from tfknn import voting
+from tfknn._internal.batches import Data
 from tfknn.errors import InputError
 from tfknn.model.base import Model, Poll
 
@@ -60,12 +60,14 @@ class Regressor(Model):
         return targets.reshape(len(targets), *like.shape[1:])
 
     def decide(self, indices: tf.Tensor, ballots: tf.Tensor) -> np.ndarray:
-        return vote.means(tf.gather(self._targets.value(), indices), ballots, running=True).numpy()
+        return voting.means(
+            tf.gather(self._targets.value(), indices), ballots, running=True
+        ).numpy()
 
     def outputs(self, poll: Poll, names: Sequence[str]) -> dict[str, tf.Tensor]:
         targets = tf.gather(self._targets.value(), poll.neighbors.indices)
         targets = tf.ensure_shape(targets, [None, None, *self.labels.shape[1:]])
-        return {"value": vote.means(targets, poll.ballots[self.weights])}
+        return {"value": voting.means(targets, poll.ballots[self.weights])}
 
     def _learn_labels(self) -> None:
         if supervised := self.feature_options.supervised:

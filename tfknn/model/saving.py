@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
-from tfknn.examples import require
-from tfknn.export import save_next_version
+from tfknn._internal.examples import require
+from tfknn.saved_model.versions import save_next_version
 
 if TYPE_CHECKING:
     from tfknn.model.base import Model, Poll

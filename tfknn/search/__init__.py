@@ -1,7 +1,7 @@
 """Exact nearest-neighbour search. It knows nothing of labels."""
 
+from tfknn.metrics import METRICS
 from tfknn.search.index import Index, check_k
-from tfknn.search.metrics import METRICS
 from tfknn.search.selection import Neighbors
 
 __all__ = ["METRICS", "Index", "Neighbors", "check_k"]

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfknn.loops import ceil_div, map_pieces
+from tfknn._internal.loops import ceil_div, map_chunks
+from tfknn.metrics import Metric
 from tfknn.search import bounds as lower
-from tfknn.search.metrics import Metric
 from tfknn.search.scores import BLOCK, PADDING, Scores, true_places
 from tfknn.search.selection import Neighbors, merge_pairs, no_neighbors
 from tfknn.search.tiles import SHORT_WIDTH, Tiles, in_two_parts
@@ -157,12 +157,12 @@ def _score_l1(metric: Metric, queries: tf.Tensor, examples: tf.Tensor) -> tuple[
     def against(rows: slice) -> tf.Tensor:
         part = examples[rows][None]
         each = tf.maximum(_PIECE_ELEMENTS // 2 // tf.size(part), 1)
-        distances = map_pieces(
+        distances = map_chunks(
             lambda some: metric.between(queries[some], part), tf.shape(queries)[0], each, tf.float32
         )
         return tf.transpose(distances)
 
-    distances = tf.transpose(map_pieces(against, tf.shape(examples)[0], size, tf.float32))
+    distances = tf.transpose(map_chunks(against, tf.shape(examples)[0], size, tf.float32))
     return -distances, lambda limits: -lower.after_summing(limits, metric.total(queries), columns)
 
 
@@ -183,7 +183,7 @@ def _of_pairs(
             return tf.reshape(distance(tf.gather(queries, owners[piece]), examples), [-1])
 
         size = tf.maximum(_PIECE_ELEMENTS // tf.shape(table)[1], 1)
-        return tf.reshape(map_pieces(of_piece, tf.size(rows), size, dtype), [-1])
+        return tf.reshape(map_chunks(of_piece, tf.size(rows), size, dtype), [-1])
 
     return measure
 

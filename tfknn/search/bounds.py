@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfknn.search.metrics import Metric
+from tfknn.metrics import Metric
 
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 2.0**-100

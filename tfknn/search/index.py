@@ -5,14 +5,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfknn.batches import Data
+from tfknn._internal.batches import Data
+from tfknn._internal.examples import Examples, require
+from tfknn._internal.graphs import shared_graph
+from tfknn._internal.loops import ceil_div, map_chunks_on_all_cores
 from tfknn.errors import InputError, check_choice
-from tfknn.examples import Examples, require
-from tfknn.graphs import shared_graph
-from tfknn.loops import ceil_div, map_pieces_on_all_cores
+from tfknn.metrics import METRICS, Metric
 from tfknn.search.batch import Batch, Store
 from tfknn.search.fitting import fit
-from tfknn.search.metrics import METRICS, Metric
 from tfknn.search.selection import NO_ROW, Neighbors
 from tfknn.search.tiles import build_tiles
 
@@ -111,7 +111,7 @@ def _many_batches(
     total = tf.shape(queries)[0]
     size = ceil_div(total, 2 * ceil_div(total, 2 * _BATCH_SIZE))
     with tf.device(_DEVICE):
-        return map_pieces_on_all_cores(
+        return map_chunks_on_all_cores(
             lambda piece: _one_batch(metric, exact_dtype, store, queries[piece], k), total, size
         )
 

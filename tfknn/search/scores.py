@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfknn.loops import ceil_div
+from tfknn._internal.loops import ceil_div
 
 BLOCK = 32
 # Similar rows are stored together, so a good block is taken to hold this many good slots.

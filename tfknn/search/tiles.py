@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfknn.loops import ceil_div
-from tfknn.memory import require_memory
+from tfknn._internal.loops import ceil_div
+from tfknn._internal.memory import require_memory
+from tfknn._internal.variables import blank_variable, write_rows
+from tfknn.metrics import Metric
 from tfknn.search.bounds import Bounds, Frame, as_targets
-from tfknn.search.metrics import Metric
 from tfknn.search.scores import BLOCK, PADDING
-from tfknn.variables import blank_variable, write_rows
 
 # A batch's scores for one tile stay under the size at which the allocator returns memory to the
 # system, and pays for fresh pages each time.

@@ -6,8 +6,8 @@ import os
 import pathlib
 import threading
 
-from tfknn import export
 from tfknn.errors import InputError
+from tfknn.saved_model import versions
 from tfknn.serving.saved_model import Version
 
 POLL_SECONDS = 1.0
@@ -66,7 +66,7 @@ class Store:
             self._unload_surplus()
 
     def _numbers(self) -> list[int]:
-        return export.versions(self._folder)
+        return versions.versions(self._folder)
 
     def _newest(self) -> Version | None:
         return next(filter(None, map(self._read, reversed(self._numbers()))), None)

@@ -14,7 +14,7 @@ def ceil_div(total: Any, size: Any) -> Any:
     return (total + size - 1) // size
 
 
-def map_pieces(function: PieceFunction, total: tf.Tensor, size: Any, dtype: tf.DType) -> tf.Tensor:
+def map_chunks(function: PieceFunction, total: tf.Tensor, size: Any, dtype: tf.DType) -> tf.Tensor:
     """Joins the results of `function` over `range(total)`, taken `size` places at a time."""
     if tf.executing_eagerly():
         total, size = int(total), int(size)
@@ -31,8 +31,8 @@ def map_pieces(function: PieceFunction, total: tf.Tensor, size: Any, dtype: tf.D
     return results.concat()
 
 
-def map_pieces_on_all_cores(function: PieceFunction, total: tf.Tensor, size: Any) -> Any:
-    """As `map_pieces`, with one piece on each core.
+def map_chunks_on_all_cores(function: PieceFunction, total: tf.Tensor, size: Any) -> Any:
+    """As `map_chunks`, with one piece on each core.
 
     TensorFlow would rather split every op among the cores, which costs more than these short ops
     take. A tf.data map is the one stock way to ask for the opposite from inside a graph.

@@ -15,7 +15,7 @@ from tests.commands.running import COMMAND, CommandTest
 SEARCH = """
 import json, os, sys
 import numpy as np
-from tfknn.distributed import ShardedIndex, Workers
+from tfknn.search.sharded import ShardedIndex, Workers
 workers, arrays = Workers(120), np.load("search.npz")
 shard = np.split(arrays["examples"], [3, 2400])[workers.number]
 found = ShardedIndex(shard, "l2", workers).search(arrays["queries"], 9)

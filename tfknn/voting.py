@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfknn.examples import require
-from tfknn.graphs import shared_graph
-from tfknn.loops import map_pieces
+from tfknn._internal.examples import require
+from tfknn._internal.graphs import shared_graph
+from tfknn._internal.loops import map_chunks
 
 _MOST_HYPERPLANE_NEIGHBORS = 256
 _PIECE_ELEMENTS = 2**20
@@ -60,7 +60,7 @@ def hyperplane_ballots(
         terms = tf.linalg.triangular_solve(factor, tf.ones_like(squares)[..., None])[..., 0]
         return tf.where(squares[:, :1] == 0, distance_ballots(squares), tf.square(terms))
 
-    return map_pieces(
+    return map_chunks(
         solve, count, tf.maximum(_PIECE_ELEMENTS // (k * (columns + k)), 1), tf.float64
     )
 
@@ -121,4 +121,4 @@ def _count(
         one_hot = tf.one_hot(classes[piece], class_count, dtype=tf.float64)
         return summarise(one_hot, one_hot * ballots[piece, :, None])
 
-    return map_pieces(of_piece, count, tf.maximum(_PIECE_ELEMENTS // class_count // k, 1), dtype)
+    return map_chunks(of_piece, count, tf.maximum(_PIECE_ELEMENTS // class_count // k, 1), dtype)

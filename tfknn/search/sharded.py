@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn.batches import Data
+from tfknn._internal.batches import Data
 from tfknn.errors import InputError
 from tfknn.search import Index, Neighbors
 from tfknn.search.selection import nearest, no_neighbors

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn.batches import Data, batches
+from tfknn._internal.batches import Data, batches
+from tfknn._internal.memory import require_memory
+from tfknn._internal.variables import blank_variable, write_rows
 from tfknn.errors import InputError
-from tfknn.memory import require_memory
-from tfknn.variables import blank_variable, write_rows
 
 # Squares of larger values could overflow float64.
 _LARGEST = 1e150
@@ -63,7 +63,7 @@ class Examples(tf.Module):
         """A copy of the rows with these numbers, `[rows, *shape]`."""
         return tf.gather(self.values.value(), rows).numpy().reshape(-1, *self.shape)
 
-    def pieces(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def chunks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Batches of the rows with these numbers, or of all."""
         rows = np.arange(self.count) if rows is None else rows
         size = max(2 * _INTAKE_ELEMENTS // self.columns, 1)

@@ -8,19 +8,20 @@ from unittest import mock
 
 import tensorflow as tf
 
-from tfknn import InputError, export
+from tfknn import InputError
+from tfknn.saved_model import versions
 
 # The file size limit makes writes fail as a full disk does, or kills the writer in mid-write.
 OUT_OF_ROOM = """
 import resource, signal, sys
 import tensorflow as tf
-from tfknn import export
+from tfknn.saved_model import versions
 module = tf.Module()
 module.data = tf.Variable(tf.ones([10**6]))
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
-export.save_next_version(module, {}, sys.argv[1])
+versions.save_next_version(module, {}, sys.argv[1])
 """
 
 
@@ -30,7 +31,7 @@ class ExportTest(tf.test.TestCase):
         self.folder = self.create_tempdir().full_path
 
     def save(self, folder=None):
-        return export.save_next_version(tf.Module(), {}, folder or self.folder)
+        return versions.save_next_version(tf.Module(), {}, folder or self.folder)
 
     def run_out_of_room(self, handler):
         command = [sys.executable, "-c", OUT_OF_ROOM, self.folder, handler]
@@ -42,16 +43,16 @@ class ExportTest(tf.test.TestCase):
         self.assertEqual([self.save().name for _ in range(2)], ["10", "11"])
 
     def test_two_exports_that_want_one_number_get_two(self):
-        together, listed, versions = threading.Barrier(2), threading.local(), export.versions
+        together, listed, original = threading.Barrier(2), threading.local(), versions.versions
 
         def versions_in_step(folder):
-            found = versions(folder)
+            found = original(folder)
             if not hasattr(listed, "once"):
                 listed.once = together.wait(60)
             return found
 
         pool = self.enterContext(concurrent.futures.ThreadPoolExecutor())
-        with mock.patch.object(export, "versions", versions_in_step):
+        with mock.patch.object(versions, "versions", versions_in_step):
             names = [path.name for path in pool.map(self.save, [None, None])]
         self.assertCountEqual(names, ["1", "2"])
 

@@ -1,0 +1,1 @@
+"""Input checks, chunked loops, tracing, variables and memory. Nothing here is public."""
