@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tfknn.model import Classifier, Regressor, load
     from tfknn.search import Index
 
+__version__ = "0.2.0"
 __all__ = ["Classifier", "Index", "InputError", "Regressor", "evaluate", "load", "sweep"]
 
 # Names load on first use, so that the command's --help need not wait for TensorFlow.

@@ -24,7 +24,7 @@ class Options:
     image_size: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("--task", self.task, TASKS)
+        check_choice("task", self.task, TASKS)
         if self.image_size and (len(self.image_size) != 2 or min(self.image_size) < 1):
             raise InputError(
                 f"--image_size must be a height and a width above 0; got {self.image_size}"

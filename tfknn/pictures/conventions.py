@@ -60,7 +60,7 @@ def to_example(image: Image.Image, example_shape: Sequence[int], convention: str
 
     An image that already has the size and the form of the training images is left as it is.
     """
-    check_choice("the picture convention", convention, CONVENTIONS)
+    check_choice("convention", convention, CONVENTIONS)
     height, width, channels = _checked_shape(example_shape)
     image = flatten(image)
     if convention == "photo":

@@ -1,0 +1,81 @@
+"""Users' labels, ids and categories as NumPy arrays."""
+
+import numbers
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from tfknn.errors import InputError
+
+# A NumPy str array gives every item the room of the longest.
+_LONGEST_FIXED_WIDTH = 64
+
+
+def clean(text: str) -> str:
+    """Text without differences that cannot be seen: Unicode normal form and the kind of space."""
+    visible = text.replace("\N{ZERO WIDTH SPACE}", "").replace("\N{BYTE ORDER MARK}", "")
+    return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def as_text(values: Any) -> np.ndarray:
+    """An array of str or bytes as str: of dtype U if all are short, and else of dtype object."""
+    array = np.asarray(values, dtype=None if isinstance(values, np.ndarray) else object)
+    if array.dtype.kind == "U" and array.dtype.itemsize <= 4 * _LONGEST_FIXED_WIDTH:
+        return array
+    items = [x.decode() if isinstance(x, bytes) else x for x in array.ravel().tolist()]
+    short = max(map(len, items), default=0) <= _LONGEST_FIXED_WIDTH
+    return np.array(items, str if short else object).reshape(array.shape)
+
+
+def is_text(array: np.ndarray) -> bool:
+    """Whether an array holds text rather than numbers."""
+    return array.dtype.kind in "UOST"
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    """A tensor's values, with str in place of TensorFlow's bytes."""
+    array = np.asarray(values)
+    return as_text(array) if array.dtype == object else array
+
+
+def integers_or_text(given: Any, name: str, advice: str = "") -> np.ndarray:
+    """`[rows]` labels or ids as int64 or text. `advice` ends the message about a fraction."""
+    # NumPy would turn a list of numbers and words into words.
+    values = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"{name} must have shape [rows], and not be one-hot; got {values.shape}")
+    if values.dtype == object:
+        items = values.tolist()
+        text = bool(items) and isinstance(items[0], str | bytes)
+        kind = str | bytes if text else numbers.Real | np.bool_
+        if not all(issubclass(found, kind) for found in set(map(type, items))):
+            row = next(row for row, item in enumerate(items) if not isinstance(item, kind))
+            raise InputError(
+                f"{name} must be all integers or all text; row {row} is {items[row]!r}"
+            )
+        values = values if text else np.array(items)
+        if not text and values.dtype == object:
+            raise InputError(f"{name} must fit in 64 bits; give larger ones as text")
+    if is_text(values):
+        return as_text(values)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be 64-bit integers or text; got {values.dtype}")
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    if (wrong := np.flatnonzero(whole != values)).size:
+        raise InputError(
+            f"{name} must be integers or text, but row {wrong[0]} is {values[wrong[0]]}{advice}"
+        )
+    return whole
+
+
+def check_same_kind(new: np.ndarray, old: np.ndarray, name: str) -> None:
+    """Refuses text where there were integers, and integers where there was text."""
+    if len(new) and is_text(new) != is_text(old):
+        raise InputError(
+            f"the model's {name} are like {old[:1].tolist()[0]!r}, and these are like "
+            f"{new[:1].tolist()[0]!r}; give both as integers or both as text"
+        )
