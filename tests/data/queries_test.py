@@ -8,10 +8,10 @@ from tfknn.errors import InputError
 class QueriesTest(FilesTestCase):
     def table(self, text):
         path = self.write("queries.csv", text)
-        return read_queries(path, (2,), ("width", "height"), ("kind",), Options())
+        return read_queries(path, (2,), ("width", "height"), ("kind",), Options()).to_array()
 
     def images(self, path):
-        return read_queries(path, (28, 28, 1), (), (), Options())
+        return read_queries(path, (28, 28, 1), (), (), Options()).to_array()
 
     def npy(self, array):
         np.save(self.folder / "queries.npy", array)

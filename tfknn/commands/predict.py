@@ -77,7 +77,8 @@ def _read_files(
 def _read_file(path: pathlib.Path, model: Model, convention: str | None) -> _Queries:
     shape = model.examples.shape
     if data.is_query_file(path):
-        rows = data.read_queries(path, shape, model.columns, model.target, settings.data_options())
+        options = settings.data_options()
+        rows = data.read_queries(path, shape, model.columns, model.target, options).to_array()
         for batch in batches(rows, "queries"):
             model.examples.check(batch)
         return _Queries(path, rows, is_picture=False)

@@ -18,7 +18,7 @@ def from_text(texts: np.ndarray) -> np.ndarray:
     return texts
 
 
-def for_task(labels: np.ndarray, task: str, where: str) -> np.ndarray:
+def for_task(labels: np.ndarray, task: str | None, where: str) -> np.ndarray:
     """Classes as int64 or str, [rows]; regression targets as float64, [rows] or [rows, targets]."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]

@@ -78,7 +78,7 @@ def _read_path(path: Path, options: Options, training: Source | None = None) -> 
     )
 
 
-def _for_task(part: Part, task: str, where: str) -> Part:
+def _for_task(part: Part, task: str | None, where: str) -> Part:
     if part.labels is None:
         return part
     return dataclasses.replace(part, labels=labels.for_task(part.labels, task, where))

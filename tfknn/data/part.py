@@ -12,6 +12,7 @@ import numpy as np
 from tfknn.errors import InputError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     import tensorflow as tf
 
 _BATCH_BYTES = 4 << 20
@@ -33,6 +34,8 @@ class Part:
         shape: of one example.
         dtype: of the examples.
         stream: gives the batches of the examples that have the given numbers.
+        ids: [rows] of integers or text that name the examples; None if `numbers` do.
+        table: the feature columns, if the file is a table that does not hold pixels.
     """
 
     labels: np.ndarray | None
@@ -40,11 +43,29 @@ class Part:
     shape: tuple[int, ...]
     dtype: np.dtype
     stream: Callable[[np.ndarray], tf.data.Dataset] = dataclasses.field(repr=False)
+    ids: np.ndarray | None = None
+    table: pa.Table | None = dataclasses.field(default=None, repr=False)
 
     @classmethod
-    def from_arrays(cls, examples: np.ndarray, labels: np.ndarray | None = None) -> Part:
+    def from_arrays(
+        cls, examples: np.ndarray, labels: np.ndarray | None = None, ids: np.ndarray | None = None
+    ) -> Part:
         """A part over `examples`, [rows, ...], which are not copied."""
-        return cls.from_fetch(examples.__getitem__, len(examples), labels)
+        part = cls.from_fetch(examples.__getitem__, len(examples), labels)
+        return dataclasses.replace(part, ids=ids)
+
+    @classmethod
+    def from_table(
+        cls, table: pa.Table, labels: np.ndarray | None = None, ids: np.ndarray | None = None
+    ) -> Part:
+        """A part over a table's feature columns. It has `examples` only if all hold numbers."""
+        part = cls.from_arrays(np.empty((len(table), table.num_columns, 0)), labels, ids)
+        return dataclasses.replace(
+            part,
+            shape=(table.num_columns,),
+            stream=lambda wanted: cls.from_arrays(_as_numbers(table)).stream(wanted),
+            table=table,
+        )
 
     @classmethod
     def from_fetch(
@@ -73,6 +94,10 @@ class Part:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def inputs(self) -> pa.Table | tf.data.Dataset:
+        """What to hand to a model: the table if there is one, else `examples()`."""
+        return self.examples() if self.table is None else self.table
+
     def examples(self) -> tf.data.Dataset:
         """The examples alone, in order, as batches of [None, *shape]."""
         return self.stream(self.numbers)
@@ -89,12 +114,12 @@ class Part:
         if not 1 <= size <= len(self):
             raise InputError(
                 f"cannot take {size:,} examples from {len(self):,}: "
-                f"give a --train_size or --test_size from 1 to {len(self):,}"
+                f"give a `train_size` or `test_size` from 1 to {len(self):,}"
             )
         if seed is None:
             return self._select(slice(size))
         if seed < 0:
-            raise InputError(f"--sample_seed must be 0 or more; got {seed}")
+            raise InputError(f"`sample_seed` must be 0 or more; got {seed}")
         drawn = np.random.default_rng(seed).choice(len(self), size, replace=False)
         return self._select(np.sort(drawn))
 
@@ -114,11 +139,32 @@ class Part:
 
             return self.stream(wanted).map(lambda batch: tf.reshape(batch, (-1, *shape)))
 
-        return dataclasses.replace(self, shape=shape, stream=stream)
+        return dataclasses.replace(self, shape=shape, stream=stream, table=None)
 
     def _select(self, rows: slice | np.ndarray) -> Part:
-        labels = None if self.labels is None else self.labels[rows]
-        return dataclasses.replace(self, labels=labels, numbers=self.numbers[rows])
+        table = self.table
+        if table is not None:
+            table = table[rows] if isinstance(rows, slice) else table.take(rows)
+        return dataclasses.replace(
+            self,
+            labels=None if self.labels is None else self.labels[rows],
+            numbers=self.numbers[rows],
+            ids=None if self.ids is None else self.ids[rows],
+            table=table,
+        )
+
+
+def _as_numbers(table: pa.Table) -> np.ndarray:
+    """[rows, columns] of float64, with NaN for a missing value."""
+    import pyarrow as pa
+
+    for field in table.schema:
+        if not (pa.types.is_integer(field.type) or pa.types.is_floating(field.type)):
+            raise InputError(
+                f"the column {field.name} does not hold numbers, so the table is no array; "
+                "use the part's inputs()"
+            )
+    return np.array([column.to_numpy() for column in table.columns], np.float64).T
 
 
 def same_layout(first: tuple[int, ...], second: tuple[int, ...]) -> bool:

@@ -1,13 +1,12 @@
 """Files of examples to predict for: tables, .npy and IDX."""
 
 import math
+from collections.abc import Collection
 from pathlib import Path
-
-import numpy as np
 
 from tfknn._internal.files import file_errors
 from tfknn.data import arrays, idx, tables
-from tfknn.data.part import same_layout
+from tfknn.data.part import Part, same_layout
 from tfknn.data.source import Options
 from tfknn.errors import InputError
 
@@ -25,8 +24,11 @@ def read_queries(
     columns: tuple[str, ...],
     target: tuple[str, ...],
     options: Options,
-) -> np.ndarray:
-    """[rows, *shape], for a model of the `Source` that had this shape, columns and target."""
+    *,
+    categories: Collection[str] = (),
+    id_column: str | None = None,
+) -> Part:
+    """The queries for a model of the `Source` that had this shape, columns and target."""
     path, shape = Path(path), tuple(shape)
     with file_errors(path):
         if path.suffix.lower() == ".npy":
@@ -40,4 +42,4 @@ def read_queries(
             f"{path} has the shape {queries.shape}, but the model takes examples of shape {shape}; "
             "give one such example, or several along a first axis"
         )
-    return queries.reshape(-1, *shape)
+    return Part.from_arrays(queries.reshape(-1, *shape))

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from pathlib import Path
+from typing import Any
 
 from tfknn.data.part import Part
 from tfknn.errors import InputError, check_choice
@@ -10,24 +11,51 @@ from tfknn.errors import InputError, check_choice
 TASKS = ("classify", "regress")
 
 
+def _option(default: Any, help_text: str, **metadata: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"help": help_text, **metadata})
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """How to read a data set. Each field mirrors the flag of its name."""
+    """How to read a data set. Each field's `metadata["help"]` says what it means."""
 
-    test_data: str | None = None
-    data_dir: str | None = None
-    manual_dir: str | None = None
-    task: str = "classify"
-    label_column: str | None = None
-    ignore_columns: tuple[str, ...] = ()
-    keep_columns: tuple[str, ...] = ()
-    image_size: tuple[int, int] | None = None
+    test_data: str | None = _option(None, "A path to a separate test part.")
+    data_dir: str | None = _option(None, "Where tfds keeps its data sets.")
+    manual_dir: str | None = _option(None, "A folder of a tfds set's files, downloaded by hand.")
+    task: str | None = _option(
+        None,
+        "Predict classes or quantities. Default: classes, but labels that look like quantities "
+        "stop the run.",
+        choices=TASKS,
+    )
+    label_column: str | None = _option(
+        None,
+        "The name or number of a table's label column; several for regression. Default: the "
+        "column that clearly is the label.",
+    )
+    ignore_columns: tuple[str, ...] = _option((), "A table's columns to leave out.")
+    keep_columns: tuple[str, ...] = _option(
+        (), "A table's columns to use as they are, though they look like ids or mistyped numbers."
+    )
+    image_size: tuple[int, int] | None = _option(
+        None, "Resize a data set's pictures to HEIGHTxWIDTH."
+    )
+    id_column: str | None = _option(
+        None, "The column that names a table's rows. Default: one that is plainly an id."
+    )
+    encoding: str | None = _option(
+        None, "The encoding of a text table. Default: UTF-8, Windows-1252 or UTF-16, as detected."
+    )
+    sheet: str | None = _option(
+        None, "The name or number of the workbook's sheet to read. Default: the only one with data."
+    )
 
     def __post_init__(self) -> None:
-        check_choice("task", self.task, TASKS)
+        if self.task is not None:
+            check_choice("task", self.task, TASKS)
         if self.image_size and (len(self.image_size) != 2 or min(self.image_size) < 1):
             raise InputError(
-                f"--image_size must be a height and a width above 0; got {self.image_size}"
+                f"`image_size` must be a height and a width above 0; got {self.image_size}"
             )
 
 
@@ -44,6 +72,7 @@ class Source:
         target: the label columns of such a table.
         public: whether the examples are published ones, which anybody may be shown.
         notes: sentences for the user about what was read.
+        id_column: the name of the table's column that gave the ids.
     """
 
     name: str
@@ -54,6 +83,12 @@ class Source:
     target: tuple[str, ...] = ()
     public: bool = False
     notes: tuple[str, ...] = ()
+    id_column: str | None = None
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the examples are the rows of a table that does not hold pixels."""
+        return self.train.table is not None
 
 
 def safe_name(text: str) -> str:

@@ -75,7 +75,7 @@ def label_names(options: Options) -> list[str]:
     """The label columns that the user asked for; several only for regression."""
     if not options.label_column:
         return []
-    if options.task == "classify":
+    if options.task != "regress":
         return [options.label_column.strip()]
     return [name.strip() for name in options.label_column.split(",")]
 
