@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 from tests.pictures.support import drawing, real_data
 from tests.support import shared_path
 from tfknn import pictures
+from tfknn._internal.pixels import image_shape
 from tfknn.errors import InputError
 from tfknn.pictures import planes
 
@@ -31,7 +32,7 @@ class InferenceTest(tf.test.TestCase):
             (9, 9, 5): None,
             (): None,
         }.items():
-            self.assertEqual(pictures.image_shape(shape), expected)
+            self.assertEqual(image_shape(shape), expected)
 
     def test_mnist_as_a_small_table_is_digits(self):
         path = shared_path("user-files", "csv", "mnist_train_100.csv")
@@ -101,4 +102,4 @@ class PlanesTest(tf.test.TestCase):
 
     def test_regions_join_at_corners_but_not_round_the_edge(self):
         mask = np.array([[1, 0, 1, 0, 1], [0, 1, 0, 0, 1], [0, 0, 0, 0, 1], [1, 1, 0, 0, 0]], bool)
-        self.assertAllEqual(planes.label_regions(mask), [0, 0, 1, 0, 1, 1, 2, 2])
+        self.assertAllEqual(planes.connected_components(mask)[mask], [1, 1, 2, 1, 2, 2, 3, 3])

@@ -1,6 +1,7 @@
 import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from tests.pictures.support import drawing, real_data, saved
 from tests.support import shared_path
@@ -36,8 +37,8 @@ class DigitTest(tf.test.TestCase):
 
     def test_the_result_has_mnists_box_and_centre(self):
         example = digit(drawing(size=(700, 400), corner=(500, 30)))
-        self.assertEqual(max(example[planes.bounds(example > 0)].shape), 20)
-        self.assertAllClose(planes.centre_of_mass(example), [14, 14], atol=0.51)
+        self.assertEqual(max(example[planes.bounding_box(example > 0)].shape), 20)
+        self.assertAllClose(ndimage.center_of_mass(example), [14, 14], atol=0.51)
         self.assertEqual(example.max(), 255)
 
     def test_dark_ink_on_grey_paper_off_centre_with_ruled_lines(self):
@@ -76,7 +77,7 @@ class DigitTest(tf.test.TestCase):
         for name in ("one", "seven"):
             for pen in (4, 14):
                 tones = np.asarray(drawing(name, pen=pen))
-                rows, columns = planes.bounds(tones < 128)
+                rows, columns = planes.bounding_box(tones < 128)
                 crop = tones[rows, columns.start - 3 : columns.stop + 3]
                 self.assertReadsAs(Image.fromarray(crop), name)
 

@@ -45,12 +45,22 @@ class OpenPictureTest(tf.test.TestCase):
         self.assertEqual(pictures.open_picture(file).getpixel((0, 0))[3], 0)
 
     def test_a_huge_picture_is_refused_from_its_header(self):
-        for side in (12_000, 100_000):
+        for size in [(12_000, 12_000), (100_000, 100_000), (100_000_000, 1), (1, 70_000)]:
             content = bytearray(saved(drawing()).getvalue())
-            content[16:24] = struct.pack(">II", side, side)
+            content[16:24] = struct.pack(">II", *size)
             content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
             with self.assertRaisesRegex(InputError, "more than 120,000,000 pixels"):
                 pictures.open_picture(io.BytesIO(content))
+
+    def test_the_thinnest_pictures_are_framed_or_refused_under_every_convention(self):
+        line = np.random.default_rng(0).integers(256, size=(1, 65_535), dtype=np.uint8)
+        for pixels in (line, line.T, line[:, :2], line[:, :1]):
+            image = pictures.open_picture(saved(Image.fromarray(pixels)))
+            for convention in pictures.CONVENTIONS:
+                try:
+                    self.assertEqual(pictures.to_example(image, (784,), convention).shape, (784,))
+                except InputError as error:
+                    self.assertIn("blank", str(error))
 
     def test_bad_files_are_named_with_the_cause(self):
         path = pathlib.Path(self.get_temp_dir(), "bad.png")

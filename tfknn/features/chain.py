@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from tfknn._internal.examples import Examples
 from tfknn._internal.loops import map_chunks_on_all_cores
+from tfknn._internal.pixels import image_shape
 from tfknn.errors import InputError
 from tfknn.features import images, linear
 from tfknn.options import FeatureOptions
-from tfknn.pictures import image_shape
 
 _PIECE_ELEMENTS = 2**16
 

@@ -1,6 +1,8 @@
 """Removes what is ink but not the character: ruled lines, specks and marks at the edge."""
 
 import numpy as np
+import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tfknn.pictures import planes
 
@@ -18,7 +20,7 @@ def isolate_character(ink: np.ndarray) -> np.ndarray:
     # Measured again, since clutter may have been darker than the character.
     ink = ink * planes.dilate(character, 1)
     ink = ink / _strength(ink)
-    return ink[planes.bounds(ink > _FAINT)]
+    return ink[planes.bounding_box(ink > _FAINT)]
 
 
 def solidify(ink: np.ndarray) -> np.ndarray:
@@ -28,7 +30,7 @@ def solidify(ink: np.ndarray) -> np.ndarray:
 
 def _strength(ink: np.ndarray) -> float:
     """The level of a typical full stroke, little moved by a few darker pixels."""
-    return planes.rank(ink[ink > _FAINT * ink.max()], 0.8)
+    return planes.quantile(ink[ink > _FAINT * ink.max()], 0.8)
 
 
 def _without_rules(ink: np.ndarray) -> np.ndarray:
@@ -40,15 +42,15 @@ def _without_rules(ink: np.ndarray) -> np.ndarray:
     strokes = rest > _FAINT * ink.max()
     if not strokes.any():  # The only line is the character: a 1.
         return ink
-    fills_frame = max(strokes[planes.bounds(strokes)].shape) > 0.75 * max(ink.shape)
+    fills_frame = max(strokes[planes.bounding_box(strokes)].shape) > 0.75 * max(ink.shape)
     as_dark = np.maximum(across, down).max() > 0.8 * _strength(rest)
     removed = (ink - rest > _FAINT * ink.max()).sum()
     if fills_frame and as_dark and removed < 1.5 * strokes.sum():  # The bar of a cropped 7.
         return ink
-    # Mend the strokes that crossed a line.
+    # Rejoin the strokes that crossed a line.
     radius = max(ink.shape) // 40 + 2
-    mended = np.maximum(planes.close_down(rest, radius), planes.close_down(rest.T, radius).T)
-    return np.minimum(ink, mended)
+    closed = np.maximum(planes.close(rest, radius, axis=0), planes.close(rest, radius, axis=1))
+    return np.minimum(ink, closed)
 
 
 def _rules(ink: np.ndarray) -> np.ndarray:
@@ -56,7 +58,7 @@ def _rules(ink: np.ndarray) -> np.ndarray:
     height, width = ink.shape
     rules = np.zeros_like(ink)
     faintest = 0.1 * ink.max()
-    thin = ink + planes.close_down(-ink, max(height, width) // 50 + 1)
+    thin = ink + planes.close(-ink, max(height, width) // 50 + 1, axis=0)
     if (thin.max(axis=0) > faintest).mean() < 0.5:
         return rules
     reach = round(_STEEPEST_RULE * width / 2)
@@ -66,11 +68,15 @@ def _rules(ink: np.ndarray) -> np.ndarray:
 
     def along_lines(plane: np.ndarray) -> np.ndarray:
         """[slopes, height, samples]: the values along every line, in ascending order."""
-        padded = np.pad(planes.dilate_down(plane, 1), [(reach, reach), (0, 0)])
-        return np.sort(padded[reach + rows + drops[:, None, columns], columns])
+        padded = np.pad(planes.dilate(plane[:, columns], 1, axis=0), [(reach, reach), (0, 0)])
+        shifted = sliding_window_view(padded, height, axis=0)
+        lines = shifted[reach + drops[:, columns], np.arange(len(columns))]
+        return np.sort(lines.swapaxes(1, 2))
 
     # A rule is inked nearly all the way, and thin but for where the character lies on it.
     levels = along_lines(thin)[..., _SAMPLES_ALONG_RULE // 2]
+    if levels.max() <= faintest:
+        return rules
     is_rule = np.minimum(levels, along_lines(ink)[..., _SAMPLES_ALONG_RULE // 8]) > faintest
     levels *= is_rule
     for slope in np.flatnonzero(is_rule.any(axis=1)):
@@ -79,14 +85,14 @@ def _rules(ink: np.ndarray) -> np.ndarray:
 
 
 def _main_marks(ink: np.ndarray) -> np.ndarray:
-    """A mask of the weightiest mark, and of the fair-sized marks near enough to belong to it."""
+    """A mask of the mark with the most ink, and of the fair-sized marks that belong to it."""
     mask = ink > _FAINT
-    points = np.argwhere(mask)
-    marks = planes.label_regions(mask)
+    components = planes.connected_components(mask)
+    marks = components[mask] - 1
     weights = np.bincount(marks, ink[mask].clip(0, 1) ** 2)
-    starts, ends = np.full((len(weights), 2), max(ink.shape)), np.zeros((len(weights), 2), int)
-    np.minimum.at(starts, marks, points)
-    np.maximum.at(ends, marks, points + 1)
+    boxes = scipy.ndimage.find_objects(components)
+    starts = np.array([(rows.start, columns.start) for rows, columns in boxes])
+    ends = np.array([(rows.stop, columns.stop) for rows, columns in boxes])
     # What the edge cuts is more likely a neighbour, a finger or a shadow.
     weights[((starts == 0) | (ends == ink.shape)).any(axis=1)] *= 0.2
     chosen = np.arange(len(weights)) == weights.argmax()

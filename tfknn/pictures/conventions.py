@@ -1,12 +1,12 @@
 """Recognises how a training set frames its images, and frames a picture in the same way."""
 
 import io
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
+from tfknn._internal.pixels import are_images, image_shape
 from tfknn.errors import InputError, check_choice
 from tfknn.pictures import digits, objects, paper
 from tfknn.pictures.files import flatten
@@ -16,32 +16,22 @@ CONVENTIONS = (
     *(framing + ground for framing in ("digit", "object", "drawing") for ground in ("", _ON_WHITE)),
     "photo",
 )
-
-# Below this, a square number of columns is more likely a table: iris has four.
-_LEAST_SIDE = 8
-
-
-def image_shape(example_shape: Sequence[int]) -> tuple[int, int, int] | None:
-    """The (height, width, channels) of examples that can be images, such as (784,); else None."""
-    match [int(size) for size in example_shape]:
-        case [count] if math.isqrt(count) ** 2 == count:
-            height, width, channels = math.isqrt(count), math.isqrt(count), 1
-        case [height, width]:
-            channels = 1
-        case [height, width, 1 | 3 as channels]:
-            pass
-        case _:
-            return None
-    return (height, width, channels) if min(height, width) >= _LEAST_SIDE else None
+# Images on a smaller scale, such as the 0 to 16 of scikit-learn's digits, match no picture file.
+_LEAST_WHITE = 64
 
 
 def infer_convention(images: np.ndarray) -> str | None:
-    """The convention that uint8 images [rows, *example_shape] follow; None for other data."""
-    shape = image_shape(images.shape[1:])
-    # Counts and flags, such as the 0 to 16 of scikit-learn's digits, are not on a picture's scale.
-    if shape is None or images.max(initial=0) < 64:
+    """Recognises how training images are framed.
+
+    Args:
+        images: `[rows, *example_shape]`; a few hundred rows are enough.
+
+    Returns:
+        One of `CONVENTIONS`, or None if no picture can be compared with these examples.
+    """
+    if not are_images(images) or images.max() < _LEAST_WHITE:
         return None
-    images = images.reshape(-1, *shape)
+    images = images.astype(np.uint8).reshape(-1, *_checked_shape(images.shape[1:]))
     if (images != images[..., :1]).any():
         return "photo"
     for ground, greys in (("", images[..., 0]), (_ON_WHITE, 255 - images[..., 0])):
@@ -56,9 +46,18 @@ def infer_convention(images: np.ndarray) -> str | None:
 
 
 def to_example(image: Image.Image, example_shape: Sequence[int], convention: str) -> np.ndarray:
-    """An image from `open_picture` as a uint8 array of `example_shape` that follows `convention`.
+    """Frames a picture as the training images are, unless it has their size and form already.
 
-    An image that already has the size and the form of the training images is left as it is.
+    Args:
+        image: from `open_picture`.
+        example_shape: the shape of one training example.
+        convention: one of `CONVENTIONS`.
+
+    Returns:
+        A uint8 array of `example_shape`.
+
+    Raises:
+        InputError: if the picture is blank, or the examples are not images.
     """
     check_choice("convention", convention, CONVENTIONS)
     height, width, channels = _checked_shape(example_shape)

@@ -1,6 +1,7 @@
 """MNIST's form: light ink on black, fitted in 20/28 of the frame and centred by its mass."""
 
 import numpy as np
+import scipy
 from PIL import Image
 
 from tfknn.pictures import clutter, paper, planes
@@ -15,8 +16,8 @@ def is_digit(plane: np.ndarray) -> bool:
     """Whether a uint8 plane already has this form, with the leeway that MNIST itself takes."""
     if not plane.any():
         return False
-    box_share = np.divide(plane[planes.bounds(plane > 0)].shape, plane.shape).max()
-    offset = planes.centre_of_mass(plane) / plane.shape - 0.5
+    box_share = np.divide(plane[planes.bounding_box(plane > 0)].shape, plane.shape).max()
+    offset = np.divide(scipy.ndimage.center_of_mass(plane), plane.shape) - 0.5
     return bool(0.55 < box_share < 0.76 and np.abs(offset).max() < 0.04)
 
 
@@ -26,10 +27,10 @@ def to_digit(image: Image.Image, shape: tuple[int, int]) -> np.ndarray:
     strokes = _widen(_enlarge(ink))
     box = tuple(max(1, round(side * _BOX_SHARE)) for side in shape)
     digit = planes.fit(
-        strokes[planes.bounds(strokes > 0.3 * strokes.max())], box, Image.Resampling.HAMMING
+        strokes[planes.bounding_box(strokes > 0.3 * strokes.max())], box, Image.Resampling.HAMMING
     )
-    corner = np.divide(shape, 2) - planes.centre_of_mass(digit)
-    return planes.place(digit * (255 / digit.max()), shape, corner)
+    corner = np.divide(shape, 2) - scipy.ndimage.center_of_mass(digit)
+    return planes.paste(digit * (255 / digit.max()), shape, corner)
 
 
 def _enlarge(ink: np.ndarray) -> np.ndarray:
@@ -51,5 +52,7 @@ def _widen(strokes: np.ndarray) -> np.ndarray:
         if step % 2:
             strokes = planes.dilate(strokes, 1)
         else:
-            strokes = np.maximum(planes.dilate_down(strokes, 1), planes.dilate_down(strokes.T, 1).T)
+            strokes = np.maximum(
+                planes.dilate(strokes, 1, axis=0), planes.dilate(strokes, 1, axis=1)
+            )
     return strokes

@@ -13,6 +13,8 @@ from tfknn.errors import InputError
 
 # Above the 108 megapixels of the largest common phone cameras.
 MAX_PIXELS = 120_000_000
+# JPEG's own limit. Pillow's memory grows with the longer side too, however thin the picture.
+MAX_SIDE = 65_535
 
 # Pillow reads many more, some of them (EPS) by running another program.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
@@ -33,13 +35,25 @@ def picture_files(folder: str | os.PathLike[str]) -> list[pathlib.Path]:
 
 
 def open_picture(file: str | os.PathLike[str] | BinaryIO) -> Image.Image:
-    """Reads a path or a binary file as an upright image in mode L, LA, RGB or RGBA."""
+    """Reads a picture.
+
+    Args:
+        file: a path or a binary file.
+
+    Returns:
+        The image, upright, in mode L, LA, RGB or RGBA.
+
+    Raises:
+        InputError: if the file is missing, damaged, too large or in an unknown format.
+    """
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else "the picture"
-    too_large = f"{name} has more than {MAX_PIXELS:,} pixels; scale it down"
+    too_large = (
+        f"{name} has more than {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side; scale it down"
+    )
     try:
         # Pillow warns of odd metadata, and of sizes that are within our own limit.
         with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
-            if image.width * image.height <= MAX_PIXELS:
+            if image.width * image.height <= MAX_PIXELS and max(image.size) <= MAX_SIDE:
                 ImageOps.exif_transpose(image, in_place=True)
                 return _eight_bit(image)
     except Image.DecompressionBombError:

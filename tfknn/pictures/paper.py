@@ -53,11 +53,11 @@ def _photographed_ink(image: Image.Image) -> np.ndarray:
     if _is_chalk(tones, paper, radius):
         return _above_grain(tones + _fill(-tones, radius))
     # Shade dims ink and paper by the same factor. What is far darker is the table.
-    light = (paper + 1) / (planes.rank(paper, 0.9) + 1)
+    light = (paper + 1) / (planes.quantile(paper, 0.9) + 1)
     sheet = light > 0.33
     ink = np.zeros_like(tones)
     ink[sheet] = _above_grain(((paper - tones) / light)[sheet])
-    return ink[planes.bounds(sheet)]
+    return ink[planes.bounding_box(sheet)]
 
 
 def _is_chalk(tones: np.ndarray, paper: np.ndarray, radius: int) -> bool:
@@ -71,16 +71,16 @@ def _is_chalk(tones: np.ndarray, paper: np.ndarray, radius: int) -> bool:
 
 
 def _above_grain(ink: np.ndarray) -> np.ndarray:
-    # Low ranks, since ink may cover half of a tight crop.
-    bare = planes.rank(ink, 0.3)
-    grain = bare - planes.rank(ink, 0.05)
+    # Low quantiles, since ink may cover half of a tight crop.
+    bare = planes.quantile(ink, 0.3)
+    grain = bare - planes.quantile(ink, 0.05)
     if ink.max() < bare + 7 * grain:
         raise blank_picture()
     return (ink - bare - 2 * grain).clip(0)
 
 
 def _local_median(tones: np.ndarray) -> np.ndarray:
-    """The median of a wide window round each place, worked out on a coarse grid."""
+    """The median of a wide window round each pixel, worked out on a coarse grid."""
     coarse = np.pad(planes.resize(tones, (20, 20), Image.Resampling.BOX), 6, mode="edge")
     windows = np.sort(sliding_window_view(coarse, (13, 13)).reshape(20, 20, -1))
     return planes.resize(windows[..., 13 * 13 // 2], tones.shape, Image.Resampling.BILINEAR)
@@ -89,5 +89,5 @@ def _local_median(tones: np.ndarray) -> np.ndarray:
 def _fill(tones: np.ndarray, radius: int) -> np.ndarray:
     """The tones with narrow dark marks filled in. Shadows and the table round a sheet remain."""
     padded = np.pad(tones, radius, mode="edge")
-    closed = -planes.dilate(-planes.dilate(padded, radius), radius)
+    closed = planes.close(padded, radius)
     return closed[radius:, radius:][: len(tones), : tones.shape[1]]

@@ -9,6 +9,7 @@ import jinja2
 import numpy as np
 
 from tfknn import pictures
+from tfknn._internal.pixels import image_shape
 from tfknn.evaluation import Classification, Regression, Score, Sweep, Trial
 from tfknn.model import Classifier
 from tfknn.report import charts
@@ -133,7 +134,7 @@ def _gallery(
     distances, indices = (np.asarray(part)[worst, :shown] for part in trial.poll.neighbors)
 
     def picture(example: np.ndarray) -> str | None:
-        if not (examples.pixels and pictures.image_shape(examples.shape)):
+        if not (examples.pixels and image_shape(examples.shape)):
             return None
         return "data:image/png;base64," + base64.b64encode(pictures.to_png(example)).decode()
 
