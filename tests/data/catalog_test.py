@@ -30,7 +30,7 @@ class TfknnSwatches(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
 
     def _info(self):
-        features = {"photo": tfds.features.Image(), "tone": tfds.features.ClassLabel(names="ab")}
+        features = {"photo": tfds.features.Image(), "tone": tfds.features.ClassLabel(num_classes=2)}
         return tfds.core.DatasetInfo(
             builder=self,
             features=tfds.features.FeaturesDict(features),
@@ -38,6 +38,7 @@ class TfknnSwatches(tfds.core.GeneratorBasedBuilder):
         )
 
     def _split_generators(self, dl_manager):
+        self.info.features["tone"].names = ["a", "b"]  # As late as CIFAR names its classes.
         return {"train": self._generate_examples(6), "validation": self._generate_examples(2)}
 
     def _generate_examples(self, rows):
@@ -116,7 +117,7 @@ class CatalogTest(FilesTestCase):
 
     def test_no_network_names_the_offline_ways(self):
         self.go_offline()
-        self.assertRefused("--manual_dir.*dataset-fashion-mnist", "fashion_mnist", **self.store)
+        self.assertRefused("`manual_dir=.*dataset-fashion-mnist", "fashion_mnist", **self.store)
 
     def test_a_silent_host_is_given_up(self):
         self.go_offline(listening=True)
@@ -152,7 +153,7 @@ class CatalogTest(FilesTestCase):
         self.assertEqual(source.name, "emnist_digits")
 
     def test_another_image_set_needs_one_size_and_tests_on_validation(self):
-        self.assertRefused("--image_size", "tfknn_swatches", **self.store)
+        self.assertRefused("`image_size`", "tfknn_swatches", **self.store)
         source = load("tfknn_swatches", image_size=(4, 6), **self.store)
         self.assertEqual((len(source.train), len(source.test)), (6, 2))
         self.assertEqual(source.class_names, {0: "a", 1: "b"})
@@ -164,9 +165,21 @@ class CatalogTest(FilesTestCase):
         next((self.folder / "store").glob("mnist/*/*train.tfrecord*")).write_bytes(b"cut")
         self.assertRefused("damaged.*delete that folder", "mnist", **self.store)
 
+    def test_decoded_images_are_kept_and_a_damaged_copy_is_replaced(self):
+        load("mnist", **self.store)
+        cache = next((self.folder / "store").glob("mnist/*/tfknn-train.npz"))
+        whole, written = cache.read_bytes(), cache.stat().st_mtime_ns
+        self.assertBothParts(load("mnist", **self.store))
+        self.assertEqual(cache.stat().st_mtime_ns, written)
+        for content in (b"", whole[:5000], whole[:5000] + bytes(9) + whole[5009:]):
+            cache.write_bytes(content)
+            self.assertBothParts(load("mnist", **self.store))
+            self.assertLen(cache.read_bytes(), len(whole))
+
     def test_names_that_cannot_be_used(self):
         self.assertRefused(r"did you mean fashion_mnist\?", "fashion_mnst", **self.store)
         self.assertRefused(r"did you mean fashion_mnist\?", "Fashion-MNIST", **self.store)
+        self.assertRefused("no file, folder or", "2024-results", **self.store)
         self.assertRefused("not an image classification set", "iris", **self.store)
         self.assertRefused("emnist/greek", "emnist/greek", **self.store)
 

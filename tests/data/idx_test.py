@@ -48,6 +48,14 @@ class IdxTest(FilesTestCase):
                 folder = self.write_all("set", idx_files() | {TRAIN_IMAGES: content})
                 self.assertRefused(f"{TRAIN_IMAGES}.*{cause}", folder)
 
+    def test_a_gzip_is_unpacked_no_further_than_its_header_says(self):
+        # Each file's last gzip member is damaged, which a reader that went on would report.
+        tail = gzip.compress(bytes(8 << 20)) + b"\x1f\x8bdamaged"
+        for cause, start in [("too long", idx_files()[TRAIN_IMAGES]), ("not an IDX file", b"")]:
+            self.assertRefused(
+                cause, self.write_all("set", idx_files() | {TRAIN_IMAGES: start + tail})
+            )
+
     def test_a_missing_file_is_named(self):
         folder = self.write_all("set", idx_files())
         (folder / TRAIN_IMAGES).unlink()

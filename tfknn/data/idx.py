@@ -1,11 +1,12 @@
 """MNIST's own format: a folder of IDX files, gzipped or not."""
 
+import contextlib
 import dataclasses
 import gzip
+import io
 import math
 import os
 import re
-import shutil
 import struct
 import tempfile
 import weakref
@@ -26,23 +27,30 @@ _NAME = re.compile(
 )
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _GZIP_MAGIC = b"\x1f\x8b"
-_MEND = "download it again"
+_FIX = "download it again"
 
 
 class IdxFile:
     """One IDX file, checked whole on opening and then read a few rows at a time."""
 
     def __init__(self, path: Path) -> None:
-        self._file = _unpacked(path)
+        try:
+            with _open(path) as file:
+                self._dtype, self.shape = _header(file, path)
+                promised = math.prod(self.shape) * self._dtype.itemsize
+                packed = isinstance(file, gzip.GzipFile)
+                self._offset = 0 if packed else file.tell()
+                # One byte more than the header promises is enough to tell that a file is too long.
+                self._file = _unpacked(file, promised + 1) if packed else path.open("rb")
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{path} is cut off or damaged ({error}); {_FIX}") from error
         weakref.finalize(self, self._file.close)
-        self._dtype, self.shape = _header(self._file, path)
-        self._offset = self._file.tell()
-        promised = math.prod(self.shape) * self._dtype.itemsize
         held = self._file.seek(0, os.SEEK_END) - self._offset
         if held != promised:
+            fault, amount = ("cut off", f"{held:,}") if held < promised else ("too long", "more")
             raise InputError(
-                f"{path} is {'cut off' if held < promised else 'too long'}: its header promises "
-                f"{promised:,} bytes of data and it holds {held:,}; {_MEND}"
+                f"{path} is {fault}: its header promises {promised:,} bytes of data and it holds "
+                f"{amount}; {_FIX}"
             )
         if not promised:
             raise InputError(f"{path} holds no examples")
@@ -130,7 +138,7 @@ def _find(folder: Path) -> dict[str, dict[str, Path]]:
 def _part(pair: dict[str, Path]) -> Part:
     images, labels = Images.open(pair["images"]), IdxFile(pair["labels"])
     if len(labels.shape) > 2:
-        raise InputError(f"{pair['labels']} holds images, not labels; {_MEND}")
+        raise InputError(f"{pair['labels']} holds images, not labels; {_FIX}")
     rows = images.file.shape[0]
     if rows != labels.shape[0]:
         raise InputError(
@@ -140,32 +148,32 @@ def _part(pair: dict[str, Path]) -> Part:
     return Part.from_fetch(images.__getitem__, rows, labels[:])
 
 
-def _unpacked(path: Path) -> IO[bytes]:
+def _open(path: Path) -> io.BufferedIOBase:
     """The file's plain bytes. Its content says if it is gzipped: browsers unpack and keep `.gz`."""
     with path.open("rb") as file:
-        if file.read(2) != _GZIP_MAGIC:
-            return path.open("rb")
-    # Unpacking once, to a nameless file, finds any damage before the search starts.
-    plain = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        with gzip.open(path) as packed:
-            shutil.copyfileobj(packed, plain, 1 << 20)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        plain.close()
-        raise InputError(f"{path} is cut off or damaged ({error}); {_MEND}") from error
-    plain.seek(0)
+        packed = file.read(2) == _GZIP_MAGIC
+    return gzip.open(path) if packed else path.open("rb")
+
+
+def _unpacked(packed: io.BufferedIOBase, limit: int) -> IO[bytes]:
+    """Up to `limit` more bytes, in a nameless file. This finds any damage before the search."""
+    with contextlib.ExitStack() as on_failure:
+        plain = on_failure.enter_context(tempfile.TemporaryFile())
+        while chunk := packed.read(min(limit - plain.tell(), 1 << 20)):
+            plain.write(chunk)
+        on_failure.pop_all()
     return plain
 
 
-def _header(file: IO[bytes], path: Path) -> tuple[np.dtype, tuple[int, ...]]:
+def _header(file: io.BufferedIOBase, path: Path) -> tuple[np.dtype, tuple[int, ...]]:
     magic = file.read(4)
     if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _DTYPES or not 0 < magic[3] <= 4:
         start = (magic + file.read(60)).strip()
         cause = f"it starts with {start[:24]!r}" if start else "it is empty"
         if start.startswith(b"<"):
             cause = "it is a saved web page"
-        raise InputError(f"{path} is not an IDX file: {cause}; {_MEND}")
+        raise InputError(f"{path} is not an IDX file: {cause}; {_FIX}")
     sizes = file.read(4 * magic[3])
     if len(sizes) < 4 * magic[3]:
-        raise InputError(f"{path} is cut off inside its header; {_MEND}")
+        raise InputError(f"{path} is cut off inside its header; {_FIX}")
     return np.dtype(_DTYPES[magic[2]]), struct.unpack(f">{magic[3]}I", sizes)
