@@ -29,7 +29,8 @@ def to_digit(image: Image.Image, shape: tuple[int, int]) -> np.ndarray:
     digit = planes.fit(
         strokes[planes.bounding_box(strokes > 0.3 * strokes.max())], box, Image.Resampling.HAMMING
     )
-    corner = np.divide(shape, 2) - scipy.ndimage.center_of_mass(digit)
+    # A symmetric character lies half way between two pixels; rounding noise must not pick one.
+    corner = np.divide(shape, 2) - np.round(scipy.ndimage.center_of_mass(digit), 3)
     return planes.paste(digit * (255 / digit.max()), shape, corner)
 
 
