@@ -7,6 +7,8 @@ import tensorflow as tf
 from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "<img src=x onerror=alert(1)>"
+PHONE = {"viewport": {"width": 390, "height": 664}, "has_touch": True, "is_mobile": True}
+PHONE_SIDEWAYS = PHONE | {"viewport": {"width": 664, "height": 340}}
 # Chromium otherwise calls home as it starts.
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -32,3 +34,7 @@ class BrowserTest(tf.test.TestCase):
         self.addCleanup(lambda: self.assertEqual(faults, []))
         page.goto(url)
         return page
+
+    def assert_fits_the_width(self, page):
+        width = page.evaluate("document.documentElement.scrollWidth")
+        self.assertLessEqual(width, page.viewport_size["width"])
