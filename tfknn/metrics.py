@@ -1,79 +1,264 @@
-"""The distances. Every distance that a search reports is computed here."""
+"""The distances. Every distance that a search reports is computed here.
 
+A metric needs only `between`. With `lower_bound` as well, a search can skip most rows.
+"""
+
+import abc
 import dataclasses
 import math
+from typing import ClassVar
 
 import tensorflow as tf
 
-from tfknn.options import METRIC_NAMES
+from tfknn import config
+from tfknn._internal.values import SMALLEST
+from tfknn.errors import InputError
+
+# Scaling to unit length leaves parallel rows up to this cosine distance apart.
+_PARALLEL = 1e-28
 
 
 @dataclasses.dataclass(frozen=True)
-class Metric:
-    """A sum over columns of absolute differences raised to `power`.
+class LowerBound:
+    """Says that a row within a distance of a query is within a radius of it in a simple space.
 
-    Cosine distance is half the squared L2 distance between rows scaled to unit length.
+    Attributes:
+        space: "l1" or "l2" for those distances, with categories as one-hot columns, or "dot"
+            for minus the dot product.
+        unit_length: whether rows are first scaled to unit length.
+        factor, exponent, slack: the radius is `factor * distance**exponent + slack`.
     """
 
-    name: str
-    power: int
+    space: str
     unit_length: bool = False
+    factor: float = 1.0
+    exponent: float = 1.0
+    slack: float = 0.0
 
-    def total(self, differences: tf.Tensor) -> tf.Tensor:
-        """Sums `[..., columns]` differences into `[...]` distances. L2 is still squared."""
-        terms = tf.abs(differences) if self.power == 1 else tf.square(differences)
-        return tf.reduce_sum(terms, axis=-1)
+    def radii(self, distances: tf.Tensor) -> tf.Tensor:
+        """The radius for each distance."""
+        raised = distances if self.exponent == 1 else tf.maximum(distances, 0) ** self.exponent
+        return self.factor * raised + self.slack
 
+
+@dataclasses.dataclass(frozen=True)
+class Metric(abc.ABC):
+    """A distance between rows.
+
+    Attributes:
+        p: the power of the Minkowski metric.
+        categories: how many of the last columns hold category codes. They count as one-hot
+            columns would, and a negative code equals no other.
+    """
+
+    p: float = 2.0
+    categories: int = 0
+
+    takes_categories: ClassVar[bool] = True
+    # Values nearer to zero than this, but for zero itself, cannot be ranked exactly.
+    smallest: ClassVar[float] = SMALLEST
+
+    @abc.abstractmethod
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        """`[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`."""
-        return self.total(tf.subtract(examples, tf.expand_dims(queries, 1)))
+        """The float64 distances of `[..., columns]` rows, which broadcast against each other."""
 
-    def prepare(self, rows: tf.Tensor, dtype: tf.DType, zero_rows: float = 0.0) -> tf.Tensor:
-        """Rows in the form that `between` compares.
+    def lower_bound(self, columns: int) -> LowerBound | None:
+        """What a filter may assume of rows of this width. With None, every row is compared."""
+        return None
 
-        Under cosine a row of zeros has no direction, and is filled with `zero_rows`: 0 or NaN.
-        """
-        rows = tf.cast(rows, dtype)
-        if not self.unit_length:
-            return rows
-        lengths = tf.math.reduce_euclidean_norm(rows, axis=-1, keepdims=True)
-        return rows * tf.where(lengths > 0, 0.5**0.5 / lengths, tf.constant(zero_rows, dtype))
+    @property
+    def power(self) -> float:
+        """The exponent with which a column's scale enters its term of the sum."""
+        return 1
 
-    def exact(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        """As `between`, from queries prepared with NaN and stored examples to float64 distances."""
-        examples = self.prepare(examples, queries.dtype, math.nan)
-        distances = tf.cast(self.between(queries, examples), tf.float64)
-        if self.unit_length:
-            distances *= tf.cast(distances >= _PARALLEL, tf.float64)
-            distances = tf.where(tf.math.is_nan(distances), tf.ones([], tf.float64), distances)
-        return _drop_rounding_noise(distances) if queries.dtype == tf.float64 else distances
+    def offsets(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        """`[queries, k, columns]` examples less their `[queries, columns]` queries, in float64."""
+        return self.differences(tf.expand_dims(queries, 1), examples)
 
-    def widened(self, distances: tf.Tensor) -> tf.Tensor:
-        """The most that rows at these `exact` distances can differ by, if prepared anew."""
-        return tf.square(tf.sqrt(distances) + 2 * _PARALLEL**0.5) if self.unit_length else distances
+    def differences(
+        self, queries: tf.Tensor, examples: tf.Tensor, dtype: tf.DType = tf.float64
+    ) -> tf.Tensor:
+        """The examples less the queries. Where categories differ, it is the size of a mismatch."""
+        differences = tf.subtract(tf.cast(examples, dtype), tf.cast(queries, dtype))
+        if not self.categories:
+            return differences
+        first = -self.categories
+        unequal = (differences[..., first:] != 0) | (queries[..., first:] < 0)
+        return tf.concat([differences[..., :first], tf.cast(unequal, dtype) * self._mismatch], -1)
 
-    def reported(self, distances: tf.Tensor) -> tf.Tensor:
-        """Distances as users see them: L2 ranks by its square, and is reported as the root."""
-        return tf.sqrt(distances) if self.name == "l2" else distances
+    @property
+    def _mismatch(self) -> float:
+        return 2 ** (1 / self.power)  # Two one-hot columns differ by 1 each.
 
-    def exact_dtype(self, queries: tf.DType, columns: int) -> tf.DType:
-        """The fastest type that sums pixels exactly; float64 for all other data."""
-        if queries != tf.uint8 or self.unit_length:
+    def _sum_dtype(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.DType:
+        """The fastest type that sums the terms of pixels exactly; float64 for all other data."""
+        columns = examples.shape[-1]
+        if self.categories or not columns or not queries.dtype == examples.dtype == tf.uint8:
             return tf.float64
         largest = columns * 255**self.power
         return tf.float32 if largest < 2**24 else tf.int32 if largest < 2**31 else tf.float64
 
 
-METRICS = {
-    name: Metric(name, power=1 if name == "l1" else 2, unit_length=name == "cosine")
-    for name in METRIC_NAMES
-}
+class L1(Metric):
+    """The sum of absolute differences: the Manhattan distance."""
 
-# Scaling to unit length leaves parallel rows up to this far apart.
-_PARALLEL = 1e-28
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        return _rounded(tf.reduce_sum(tf.abs(differences), axis=-1))
+
+    def lower_bound(self, columns: int) -> LowerBound:
+        return LowerBound("l1")
 
 
-def _drop_rounding_noise(distances: tf.Tensor) -> tf.Tensor:
-    """Rounds to 41 bits, so that equal distances tie however their sums were ordered."""
-    bits = tf.bitcast(distances, tf.int64)
+class L2(Metric):
+    """The Euclidean distance."""
+
+    @property
+    def power(self) -> float:
+        return 2
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        if tf.float64 in (queries.dtype, examples.dtype):
+            return _lengths(differences)
+        return tf.sqrt(_rounded(tf.reduce_sum(tf.square(differences), axis=-1)))
+
+    def lower_bound(self, columns: int) -> LowerBound:
+        return LowerBound("l2")
+
+
+class Cosine(Metric):
+    """One less the cosine of the angle. A row of zeros is at distance 1 from every row."""
+
+    takes_categories = False
+
+    @property
+    def power(self) -> float:
+        return 2
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        # Half the squared distance of unit vectors keeps its precision at small angles.
+        queries, examples = (unit_rows(rows, zeros=math.nan) for rows in (queries, examples))
+        halves = tf.reduce_sum(tf.math.squared_difference(examples, queries), axis=-1) / 2
+        halves *= tf.cast(halves >= _PARALLEL, tf.float64)
+        return _rounded(tf.where(tf.math.is_nan(halves), tf.ones([], tf.float64), halves))
+
+    def lower_bound(self, columns: int) -> LowerBound:
+        return LowerBound("l2", True, factor=2**0.5, exponent=0.5, slack=4 * _PARALLEL**0.5)
+
+    def offsets(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        return super().offsets(unit_rows(queries), unit_rows(examples)) * 0.5**0.5
+
+
+class Dot(Metric):
+    """Minus the dot product, so that the largest product is the nearest."""
+
+    takes_categories = False
+    smallest = 1e-140  # Products of smaller values would underflow.
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        products = tf.cast(examples, tf.float64) * tf.cast(queries, tf.float64)
+        totals = tf.reduce_sum(products, axis=-1)
+        return _rounded(tf.where(totals == 0, tf.zeros([], tf.float64), -totals))
+
+    def lower_bound(self, columns: int) -> LowerBound:
+        return LowerBound("dot")
+
+
+class Chebyshev(Metric):
+    """The largest absolute difference."""
+
+    _mismatch = 1.0
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        return _rounded(tf.reduce_max(tf.abs(differences), axis=-1))
+
+
+class Hamming(Metric):
+    """The share of the columns that differ."""
+
+    _mismatch = 1.0
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        return tf.reduce_mean(tf.cast(differences != 0, tf.float64), axis=-1)
+
+
+class Minkowski(Metric):
+    """The p-th root of the sum of the absolute differences' p-th powers."""
+
+    @property
+    def power(self) -> float:
+        return self.p
+
+    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+        sizes = tf.abs(self.differences(queries, examples))
+        # Powers of shares of the largest difference neither overflow nor all vanish.
+        largest = tf.reduce_max(sizes, axis=-1, keepdims=True)
+        total = tf.reduce_sum(tf.math.divide_no_nan(sizes, largest) ** self.p, axis=-1)
+        return _rounded(largest[..., 0] * total ** (1 / self.p))
+
+    def lower_bound(self, columns: int) -> LowerBound:
+        # Hölder's inequality, over the most one-hot columns that can differ.
+        return LowerBound("l2", factor=(columns + self.categories) ** max(0.5 - 1 / self.p, 0))
+
+
+def create(name: str, p: float = 2.0, categories: int = 0) -> Metric:
+    """The metric of this name.
+
+    Args:
+        name: a key of `config.METRICS`.
+        p, categories: see `Metric`.
+
+    Returns:
+        The metric. For Minkowski's with a p of 1 or 2, that is L1 or L2.
+
+    Raises:
+        InputError: for an unknown name, or an option that the metric does not take.
+    """
+    p = config.ModelConfig(metric=name, p=p).p
+    kind = config.lookup("metric", name, config.METRICS)
+    if categories and not kind.takes_categories:
+        raise InputError(
+            f"`metric={name}` cannot compare categories; use `metric=l1` or `metric=l2`, or "
+            "leave out the text columns"
+        )
+    if kind is Minkowski and p in (1, 2):
+        return (L1 if p == 1 else L2)(categories=categories)
+    return kind(p, categories)
+
+
+def unit_rows(rows: tf.Tensor, zeros: float = 0.0) -> tf.Tensor:
+    """`[..., columns]` rows at unit length, in float64. A row of zeros is multiplied by `zeros`."""
+    wide = tf.cast(rows, tf.float64)
+    if rows.dtype == tf.float64:
+        lengths = _lengths(wide, rounded=False)[..., None]
+    else:
+        lengths = tf.math.reduce_euclidean_norm(wide, axis=-1, keepdims=True)
+    return wide * tf.where(lengths > 0, 1 / lengths, tf.constant(zeros, tf.float64))
+
+
+def _lengths(rows: tf.Tensor, rounded: bool = True) -> tf.Tensor:
+    """The Euclidean lengths of float64 rows, even where their squares would underflow."""
+
+    def plain(rows: tf.Tensor) -> tf.Tensor:
+        squares = tf.reduce_sum(tf.square(rows), axis=-1)
+        return tf.sqrt(_rounded(squares) if rounded else squares)
+
+    lengths = plain(rows)
+    tiny = lengths < 2.0**-400
+    up, down = (tf.constant(2.0**exponent, tf.float64) for exponent in (600, -600))
+    return tf.cond(
+        tf.reduce_any(tiny),
+        lambda: tf.where(tiny, plain(rows * up) * down, lengths),
+        lambda: lengths,
+    )
+
+
+def _rounded(sums: tf.Tensor) -> tf.Tensor:
+    """Sums in float64. Inexact ones keep 41 bits, so that equal sums tie in whatever order."""
+    if sums.dtype != tf.float64:
+        return tf.cast(sums, tf.float64)
+    bits = tf.bitcast(sums, tf.int64)
     return tf.bitcast(tf.bitwise.bitwise_and(bits + 2**11, -(2**12)), tf.float64)

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfknn
 from tests import reference
-from tfknn.search import bounds, fitting, tiles
+from tfknn.search.pruning import tiles
 
 METRICS = ("l1", "l2", "cosine")
 
@@ -78,11 +78,6 @@ class ScanTest(SearchCase):
 
 
 class BoundedTest(SearchCase):
-    def test_the_data_of_these_tests_gets_bounds(self):
-        examples = tf.constant(reference.pixels(self.random, 3000, 200))
-        for name, kind in [("l1", bounds.L1Bounds), ("l2", bounds.L2Bounds)]:
-            self.assertIsInstance(fitting.fit(tfknn.search.METRICS[name], examples)[1], kind)
-
     def test_pixels_with_duplicates_and_constant_columns(self):
         rows = reference.pixels(self.random, 3001, 200)
         rows[:, :20], rows[1000:1500], rows[2000:2100] = 7, rows[:500], 0
@@ -191,5 +186,5 @@ class InputTest(SearchCase):
                 index.search(queries, k)
         with self.assertRaisesRegex(tfknn.InputError, "finite"):
             tfknn.Index([[0.5]]).search([[np.inf]], 1)
-        with self.assertRaisesRegex(tfknn.InputError, "l1, l2, cosine; got 'l3'"):
+        with self.assertRaisesRegex(tfknn.InputError, "l1, l2, cosine, .*; got 'l3'"):
             tfknn.Index(good, "l3")

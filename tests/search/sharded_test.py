@@ -15,10 +15,11 @@ from tests.commands.running import COMMAND, CommandTest
 SEARCH = """
 import json, os, sys
 import numpy as np
+from tfknn.search import Index
 from tfknn.search.sharded import ShardedIndex, Workers
 workers, arrays = Workers(120), np.load("search.npz")
 shard = np.split(arrays["examples"], [3, 2400])[workers.number]
-found = ShardedIndex(shard, "l2", workers).search(arrays["queries"], 9)
+found = ShardedIndex(Index(shard, "l2"), workers).search(arrays["queries"], 9)
 print(json.dumps([part.numpy().tolist() for part in found]), flush=True)
 os._exit(0)
 """

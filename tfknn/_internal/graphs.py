@@ -1,10 +1,30 @@
 """Graphs that are traced once and shared by every model, since a trace takes up to a second."""
 
 import functools
+import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+
+from tfknn.errors import InputError
+
+_tracing = threading.RLock()
+
+
+def refuse_forked_child() -> None:
+    """Raises in a process that was forked from one that had used tfknn, where ops would hang."""
+    if _first_process() != os.getpid():
+        raise InputError(
+            "TensorFlow cannot run in a forked child, for its threads stay in the parent; start "
+            'processes with multiprocessing.get_context("spawn"), or fork before using tfknn'
+        )
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,9 +50,10 @@ def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         leaves = tf.nest.flatten(arguments)
-        key = tuple((x.dtype, x.shape.rank) if isinstance(x, tf.Tensor) else x for x in leaves)
+        key = tuple((x.dtype, *_open_shape(x)) if isinstance(x, tf.Tensor) else x for x in leaves)
         if key not in graphs:
-            graphs[key] = trace(arguments)
+            with _tracing:
+                graphs[key] = graphs[key] if key in graphs else trace(arguments)
         graph, tensors = graphs[key], [x for x in leaves if isinstance(x, tf.Tensor)]
         if not tf.executing_eagerly():
             return graph(*tensors)
@@ -46,4 +67,12 @@ def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
 def _any_size(leaf: Any) -> Any:
     if not isinstance(leaf, tf.Tensor):
         return leaf
-    return tf.TensorSpec([None] * leaf.shape.rank, leaf.dtype)
+    return tf.TensorSpec(_open_shape(leaf), leaf.dtype)
+
+
+def _open_shape(tensor: tf.Tensor) -> list[int | None]:
+    """All sizes are left open but the width of pixels, which decides the type of their sums."""
+    shape = tensor.shape
+    if tensor.dtype == tf.uint8 and len(shape) == 2:
+        return [None, shape[1]]
+    return [None] * len(shape)

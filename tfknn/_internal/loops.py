@@ -1,4 +1,4 @@
-"""Graph loops that work through a long range in pieces, so that memory stays bounded."""
+"""Graph loops that work through a long range in chunks, so that memory stays bounded."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,58 +6,77 @@ from typing import Any
 import tensorflow as tf
 
 # Takes a slice of the range and gives a tensor, or a tuple of them, with one row for each place.
-PieceFunction = Callable[[slice], Any]
+ChunkFunction = Callable[[slice], Any]
 
 
 def ceil_div(total: Any, size: Any) -> Any:
-    """How many pieces of `size` cover `total`."""
+    """How many chunks of `size` cover `total`."""
     return (total + size - 1) // size
 
 
-def map_chunks(function: PieceFunction, total: tf.Tensor, size: Any, dtype: tf.DType) -> tf.Tensor:
-    """Joins the results of `function` over `range(total)`, taken `size` places at a time."""
+def map_chunks(function: ChunkFunction, total: tf.Tensor, size: Any, dtype: Any = None) -> Any:
+    """Joins the results of `function` over `range(total)`, taken `size` places at a time.
+
+    Giving the results' `dtype`, or a tuple of them, saves tracing `function` a second time.
+    """
     if tf.executing_eagerly():
         total, size = int(total), int(size)
-        if total <= size:
-            return function(slice(None))
-        return tf.concat([function(_piece(n, size)) for n in range(ceil_div(total, size))], 0)
+        parts = [function(_chunk(n, size)) for n in range(max(ceil_div(total, size), 1))]
+        return join(parts)
     count = _count(total, size)
+    if dtype is None:
+        traced = tf.function(lambda n: function(_chunk(n, size)), autograph=False)
+        graph = traced.get_concrete_function(tf.TensorSpec([], tf.int32))
+        dtype = graph.output_dtypes
+    else:
+        graph = lambda number: function(_chunk(number, size))  # noqa: E731
+    shapes: list[tf.TensorShape] = []
 
-    def step(number: tf.Tensor, results: tf.TensorArray) -> tuple[Any, ...]:
-        return number + 1, results.write(number, function(_piece(number, size)))
+    def step(number: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[Any, ...]:
+        parts = tf.nest.flatten(graph(number))
+        shapes[:] = [tf.TensorShape([None]).concatenate(part.shape[1:]) for part in parts]
+        return number + 1, [a.write(number, part) for a, part in zip(arrays, parts, strict=True)]
 
-    start = (0, tf.TensorArray(dtype, count, infer_shape=False))
-    _, results = tf.while_loop(lambda number, _: number < count, step, start, parallel_iterations=1)
-    return results.concat()
+    empty = [tf.TensorArray(each, count, infer_shape=False) for each in tf.nest.flatten(dtype)]
+    _, arrays = tf.while_loop(lambda n, _: n < count, step, (0, empty), parallel_iterations=1)
+    joined = [tf.ensure_shape(a.concat(), shape) for a, shape in zip(arrays, shapes, strict=True)]
+    return tf.nest.pack_sequence_as(dtype, joined)
 
 
-def map_chunks_on_all_cores(function: PieceFunction, total: tf.Tensor, size: Any) -> Any:
-    """As `map_chunks`, with one piece on each core.
+def join(parts: list[Any]) -> Any:
+    """Joins tensors, or like nests of them, along their first axis."""
+    if len(parts) == 1:
+        return parts[0]
+    return tf.nest.map_structure(lambda *tensors: tf.concat(tensors, 0), *parts)
+
+
+def map_chunks_on_all_cores(function: ChunkFunction, total: tf.Tensor, size: Any) -> Any:
+    """As `map_chunks`, with one chunk on each core.
 
     TensorFlow would rather split every op among the cores, which costs more than these short ops
     take. A tf.data map is the one stock way to ask for the opposite from inside a graph.
     """
     count = tf.cast(_count(total, size), tf.int64)
-    pieces = tf.data.Dataset.range(count, output_type=tf.int32).map(
-        lambda number: function(_piece(number, size)), num_parallel_calls=tf.data.AUTOTUNE
+    chunks = tf.data.Dataset.range(count, output_type=tf.int32).map(
+        lambda number: function(_chunk(number, size)), num_parallel_calls=tf.data.AUTOTUNE
     )
-    specs = tf.nest.flatten(pieces.element_spec)
+    specs = tf.nest.flatten(chunks.element_spec)
     # tf.data.Options has this setting too, but `get_single_element` does not apply it.
     one_thread_each = tf.raw_ops.MaxIntraOpParallelismDataset(
-        input_dataset=tf.data.experimental.to_variant(pieces),
+        input_dataset=tf.data.experimental.to_variant(chunks),
         max_intra_op_parallelism=1,
         output_types=[spec.dtype for spec in specs],
         output_shapes=[spec.shape for spec in specs],
     )
-    pieces = tf.data.experimental.from_variant(one_thread_each, pieces.element_spec)
+    chunks = tf.data.experimental.from_variant(one_thread_each, chunks.element_spec)
 
-    def join(padded: tf.Tensor) -> tf.Tensor:
+    def unpad(padded: tf.Tensor) -> tf.Tensor:
         return tf.reshape(padded, tf.concat([[-1], tf.shape(padded)[2:]], 0))[:total]
 
-    return tf.nest.map_structure(join, pieces.padded_batch(count).get_single_element())
+    return tf.nest.map_structure(unpad, chunks.padded_batch(count).get_single_element())
 
 
-def _piece(number: Any, size: Any) -> slice:
+def _chunk(number: Any, size: Any) -> slice:
     return slice(number * size, (number + 1) * size)
 
 

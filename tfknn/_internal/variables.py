@@ -1,20 +1,34 @@
-"""Large variables that are filled in place, so that their data is never held twice."""
+"""Large arrays that become tensors and variables without being copied."""
 
+import math
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+
+_ALIGNMENT = 64  # TensorFlow's kernels assume it.
 
 
-def blank_variable(shape: list[int], dtype: tf.DType) -> tf.Variable:
-    """A variable for `write_rows` to fill."""
-    with tf.device("/CPU:0"):
-        return tf.Variable(tf.raw_ops.Empty(shape=shape, dtype=dtype, init=False), trainable=False)
+def blank_array(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array to fill and then give to `as_tensor`."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def write_rows(variable: tf.Variable, start: int, rows: Any) -> None:
-    """As `variable[start : start + len(rows)].assign(rows)`, which would copy the variable."""
-    tf.raw_ops.ResourceStridedSliceAssign(
-        ref=variable.handle, begin=[start], end=[start + len(rows)], strides=[1], value=rows
-    )
-    # After a partial write or a gather, TensorFlow copies the whole variable on every read.
-    tf.raw_ops.DisableCopyOnRead(resource=variable.handle)
+def as_tensor(array: np.ndarray) -> tf.Tensor:
+    """A tensor that shares the memory of a `blank_array`, which must not change afterwards."""
+    with tf.init_scope():
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+
+
+def as_variable(value: Any) -> tf.Variable:
+    """A plain variable on the CPU that shares a tensor's memory, even in a strategy's scope.
+
+    Its sizes are left open, for TensorFlow keeps a kernel for every shape that a variable has had.
+    """
+    with tf.init_scope(), tf.device("/CPU:0"):
+        value = tf.convert_to_tensor(value)
+        return ResourceVariable(value, trainable=False, shape=[None] * value.shape.rank)

@@ -1,7 +1,6 @@
 """Exact nearest-neighbour search. It knows nothing of labels."""
 
-from tfknn.metrics import METRICS
 from tfknn.search.index import Index, check_k
 from tfknn.search.selection import Neighbors
 
-__all__ = ["METRICS", "Index", "Neighbors", "check_k"]
+__all__ = ["Index", "Neighbors", "check_k"]

@@ -1,26 +1,30 @@
 """The exact nearest-neighbour index."""
 
+import functools
+import math
 import numbers
+import os
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from tfknn._internal.batches import Data
+from tfknn import metrics
+from tfknn._internal import values
+from tfknn._internal.batches import Data, batches
 from tfknn._internal.examples import Examples, require
-from tfknn._internal.graphs import shared_graph
-from tfknn._internal.loops import ceil_div, map_chunks_on_all_cores
-from tfknn.errors import InputError, check_choice
-from tfknn.metrics import METRICS, Metric
-from tfknn.search.batch import Batch, Store
-from tfknn.search.fitting import fit
-from tfknn.search.selection import NO_ROW, Neighbors
-from tfknn.search.tiles import build_tiles
+from tfknn._internal.graphs import refuse_forked_child
+from tfknn._internal.ids import Ids
+from tfknn._internal.loops import join
+from tfknn._internal.memory import require_memory
+from tfknn.errors import InputError
+from tfknn.search.planner import Planner
+from tfknn.search.selection import Neighbors, by_query
 
-_BATCH_SIZE = 128
-# Up to this many queries are searched as one batch, which saves starting a pipeline.
-_FEW_QUERIES = 8
-# The bounds allow for float32 rounding, and a GPU's matmul may round far more than that.
-_DEVICE = "/CPU:0"
+# The most neighbours that one call of `within` gives, over all its queries.
+MOST_WITHIN = 50_000_000
+# A distance and an index, held twice while the batches are joined.
+_BYTES_PER_NEIGHBOR = 24
 
 
 class Index(tf.Module):
@@ -33,53 +37,196 @@ class Index(tf.Module):
 
     Args:
         examples: `[rows, ...]` numbers, as an array, a tensor or a `tf.data.Dataset`.
-        metric: "l1", "l2" or "cosine".
+        metric: "l1", "l2", "cosine", "dot", "chebyshev", "hamming" or "minkowski".
+        p: the power of the Minkowski metric.
+        ids: a distinct integer or string for each row; by default the row numbers.
+        categories: how many of the last columns hold category codes, which are whole numbers.
+            They count as one-hot columns would.
+
+    Raises:
+        InputError: for a bad option, or examples that cannot be ranked exactly.
     """
 
-    def __init__(self, examples: Data, metric: str = "l1") -> None:
+    def __init__(
+        self,
+        examples: Data,
+        metric: str = "l1",
+        *,
+        p: float = 2.0,
+        ids: Any = None,
+        categories: int = 0,
+    ) -> None:
         super().__init__()
-        check_choice("metric", metric, METRICS)
-        self.metric = metric
+        self.distance = metrics.create(metric, p, categories)
+        self.metric, self.p, self.categories = metric, float(p), categories
         self.examples = examples if isinstance(examples, Examples) else Examples(examples)
-        with tf.device(_DEVICE):
-            values = self.examples.values.value()
-            frame, bounds = fit(METRICS[metric], values)
-            tiles = None if bounds is None else build_tiles(METRICS[metric], values, frame, bounds)
-            store = Store(self.examples.values, frame, bounds, tiles)
-            self._variables = [_as_variable(p) for p in tf.nest.flatten(store) if p is not None]
-            held = self._read(store)
-        self._held = lambda: held  # A function keeps tf.Module from wrapping the named tuples.
+        if not isinstance(categories, numbers.Integral) or not (
+            0 <= categories <= self.examples.columns
+        ):
+            raise InputError(
+                f"`categories` must be from 0 to {self.examples.columns}, the number of columns; "
+                f"got {categories!r}"
+            )
+        self._rankable(self.examples.tensor, "examples")
+        self.identities = ids if isinstance(ids, Ids) else Ids.of(ids, self.size)
+        self._planner = Planner(self.distance, self.examples)
 
     @property
     def size(self) -> int:
         """The number of examples."""
         return self.examples.count
 
+    @property
+    def ids(self) -> np.ndarray:
+        """Each example's id, so that `index.ids[indices]` names the neighbours."""
+        return self.identities.values
+
     def search(self, queries: Data, k: int | tf.Tensor = 5) -> Neighbors:
-        """The distances and training indices of each query's neighbours, both `[queries, k]`."""
+        """Finds each query's neighbours. This also works inside a `tf.function`.
+
+        Args:
+            queries: `[queries, ...]` numbers, in the examples' shape or flat.
+            k: how many neighbours.
+
+        Returns:
+            Their distances and training indices, both `[queries, k]`, nearest first.
+
+        Raises:
+            InputError: for bad queries or a bad k, or an answer that would not fit in memory.
+        """
         k = check_k(k, self.size)
+        if tf.executing_eagerly() and (shape := getattr(queries, "shape", ())):
+            self.prepare(shape[0], int(k))
         return self.examples.map_queries(lambda checked: self.search_checked(checked, k), queries)
 
     def search_checked(self, queries: tf.Tensor, k: int | tf.Tensor) -> Neighbors:
         """As `search`, for queries from `Examples.check` and a k from `check_k`."""
-        metric = METRICS[self.metric]
-        exact_dtype = metric.exact_dtype(queries.dtype, self.examples.columns)
-        # A traced graph reads the variables, or else it would take the data in as constants.
-        store = self._held() if tf.executing_eagerly() else self._read(self._held())
-        arguments = (metric, exact_dtype, store, queries, tf.convert_to_tensor(k))
+        queries = self._rankable(queries, "queries")
         if tf.executing_eagerly():
-            return (_many_batches if len(queries) > _FEW_QUERIES else _one_batch)(*arguments)
-        many = tf.shape(queries)[0] > _FEW_QUERIES
-        return tf.cond(many, lambda: _many_batches(*arguments), lambda: _one_batch(*arguments))
+            refuse_forked_child()
+            _require_room(queries.shape[0], int(k))
+            return self._planner.search(queries, int(k))
+        self.traced_variables()
+        found = self._planner.trace(queries, tf.convert_to_tensor(k))
+        shape = [queries.shape[0], tf.get_static_value(k)]
+        return Neighbors(*(tf.ensure_shape(part, shape) for part in found))
 
-    def gather(self, indices: tf.Tensor) -> tf.Tensor:
+    def within(self, queries: Data, radius: float) -> Neighbors:
+        """Finds every example that is at most `radius` from each query.
+
+        Args:
+            queries: as for `search`.
+            radius: a distance as `search` reports it.
+
+        Returns:
+            Distances and training indices as `[queries, None]` RaggedTensors, nearest first.
+
+        Raises:
+            InputError: for bad queries or a bad radius, inside a `tf.function`, or if there are
+                more than 50,000,000 neighbours in all.
+        """
+        if isinstance(radius, bool) or not isinstance(radius, numbers.Real) or math.isnan(radius):
+            raise InputError(f"`radius` must be a number; got {radius!r}")
+        if not tf.executing_eagerly():
+            raise InputError("`within` cannot be traced; call it outside the tf.function")
+        parts, total = [], 0
+        for batch in batches(queries, "queries"):
+            checked, found = self._rankable(self.examples.check(batch), "queries"), []
+            for pairs in self._planner.within(checked, float(radius)):
+                found.append(pairs)
+                total += len(pairs.rows)
+                if total > MOST_WITHIN:
+                    raise InputError(
+                        f"more than {MOST_WITHIN:,} neighbours lie within {radius}; use a smaller "
+                        "`radius`, or fewer queries at a time"
+                    )
+            require_memory(3 * total * _BYTES_PER_NEIGHBOR, "the answer", "use a smaller `radius`")
+            parts.append(by_query(join(found), len(checked)))
+        return join(parts)
+
+    def prepare(self, queries: int | None = None, k: int = 5) -> None:
+        """Says how much work is coming, so that the filter which suits it is built now.
+
+        Without this, a filter is built once the searches so far would have repaid it.
+
+        Args:
+            queries: how many in all. None stands for a server's endless stream: the fastest
+                filter is built, and compiled for batches of every size.
+            k: how many neighbours they will ask for.
+
+        Raises:
+            InputError: if the filter, or the answer for that many queries, would not fit in memory.
+        """
+        refuse_forked_child()
+        _require_room(queries or 0, k)
+        self._planner.prepare(queries, min(k, self.size))
+
+    def add(self, examples: Data, ids: Any = None) -> "Index":
+        """Makes a new index with more examples after these. This one stays as it is.
+
+        Args:
+            examples: the new rows, in the form of queries.
+            ids: their ids; by default, numbers that no row has had.
+
+        Returns:
+            The new index. It reuses this one's filter.
+
+        Raises:
+            InputError: for bad examples, or an id that is in use.
+        """
+        joined = self.examples.joined(examples)
+        other = self._like(joined, self.identities.extended(ids, joined.count - self.size))
+        other._planner.inherit(self._planner, removed=np.arange(0))
+        return other
+
+    def remove(self, ids: Any) -> "Index":
+        """Makes a new index without some examples. This one stays as it is.
+
+        Args:
+            ids: the ids of the rows to leave out, or one id.
+
+        Returns:
+            The new index, in which the other rows keep their order and ids, and are numbered from
+            0 again. It reuses this one's filter.
+
+        Raises:
+            InputError: if no row has one of the ids, or no row would be left.
+        """
+        rows = self.identities.rows_of(ids)
+        identities = self.identities.without(rows)
+        other = self._like(self.examples.without(rows), identities)
+        other._planner.inherit(self._planner, removed=rows)
+        return other
+
+    def export(self, folder: str | os.PathLike[str]) -> str:
+        """Writes the next version of a SavedModel in `folder`, and gives its path."""
+        from tfknn import saved_model  # It imports this module.
+
+        return saved_model.export(self, folder)
+
+    def gather(self, indices: Any) -> tf.Tensor:
         """The examples at `[...]` training indices, as `[..., columns]`."""
-        return tf.gather(self.examples.values.value(), indices)
+        if tf.executing_eagerly():
+            return tf.gather(self.examples.tensor, indices)
+        rows = tf.ensure_shape(self.examples.values.value(), [None, self.examples.columns])
+        return tf.gather(rows, indices)
 
-    def _read(self, layout: Store) -> Store:
-        """The variables' values, which are not copies. Only a store's last members are absent."""
-        values = (variable.value() for variable in self._variables)
-        return tf.nest.map_structure(lambda _: next(values, None), layout)
+    def traced_variables(self) -> list[tf.Variable]:
+        """Builds the filter that a traced search uses, and lists the variables that it reads."""
+        self._traced = self._planner.traced_variables()  # So that a tf.Module tracks them.
+        return list(self._traced)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {"p": self.p, "ids": self.identities, "categories": self.categories}
+        return functools.partial(Index, **options), (self.examples, self.metric)
+
+    def _like(self, examples: Examples, ids: Ids) -> "Index":
+        return Index(examples, self.metric, p=self.p, ids=ids, categories=self.categories)
+
+    def _rankable(self, rows: tf.Tensor, name: str) -> tf.Tensor:
+        if self.distance.smallest == values.SMALLEST:  # `Examples` has checked that.
+            return rows
+        return values.require_no_smaller(rows, self.distance.smallest, name)
 
 
 def check_k(k: Any, rows: int, name: str = "k") -> Any:
@@ -94,27 +241,6 @@ def check_k(k: Any, rows: int, name: str = "k") -> Any:
     return int(k)
 
 
-@shared_graph
-def _one_batch(
-    metric: Metric, exact_dtype: tf.DType, store: Store, queries: tf.Tensor, k: tf.Tensor
-) -> Neighbors:
-    with tf.device(_DEVICE):
-        distances, indices = Batch(metric, exact_dtype, store, queries, k).search()
-        require(tf.reduce_all(indices != NO_ROW), "tfknn has a bug: a bound lost a neighbour")
-        return Neighbors(metric.reported(distances), indices)
-
-
-@shared_graph
-def _many_batches(
-    metric: Metric, exact_dtype: tf.DType, store: Store, queries: tf.Tensor, k: tf.Tensor
-) -> Neighbors:
-    total = tf.shape(queries)[0]
-    size = ceil_div(total, 2 * ceil_div(total, 2 * _BATCH_SIZE))
-    with tf.device(_DEVICE):
-        return map_chunks_on_all_cores(
-            lambda piece: _one_batch(metric, exact_dtype, store, queries[piece], k), total, size
-        )
-
-
-def _as_variable(part: tf.Tensor | tf.Variable) -> tf.Variable:
-    return part if isinstance(part, tf.Variable) else tf.Variable(part, trainable=False)
+def _require_room(queries: int, k: int) -> None:
+    purpose = f"an answer of {k:,} neighbours for each of {queries:,} queries"
+    require_memory(queries * k * _BYTES_PER_NEIGHBOR, purpose, "use a smaller `k` or fewer queries")

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 # Fills a place that no example has taken yet. Its distance is infinite.
@@ -13,6 +14,19 @@ class Neighbors(NamedTuple):
 
     distances: tf.Tensor
     indices: tf.Tensor
+
+
+class Pairs(NamedTuple):
+    """Some pairs of a query and an example, in any order. Each member is `[pairs]`."""
+
+    queries: tf.Tensor
+    rows: tf.Tensor
+    distances: tf.Tensor
+
+
+def true_places(mask: tf.Tensor) -> list[tf.Tensor]:
+    """The coordinates at which `mask` is true, one vector for each axis."""
+    return tf.unstack(tf.cast(tf.where(mask), tf.int32), mask.shape.rank, axis=1)
 
 
 def no_neighbors(queries: tf.Tensor, k: tf.Tensor) -> Neighbors:
@@ -45,3 +59,12 @@ def merge_pairs(
         for old, empty, new in zip(best, blank, (distances, rows), strict=True)
     ]
     return nearest(Neighbors(*joined), k)
+
+
+def by_query(pairs: Pairs, queries: int) -> Neighbors:
+    """Distinct pairs as `[queries, None]` RaggedTensors, nearest first."""
+    query_indices, rows, distances = (part.numpy() for part in pairs)
+    order = np.lexsort((rows, distances, query_indices))
+    counts = np.bincount(query_indices, minlength=queries)
+    ragged = (tf.RaggedTensor.from_row_lengths(x[order], counts, validate=False) for x in (distances, rows))
+    return Neighbors(*ragged)

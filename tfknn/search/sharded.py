@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tfknn._internal.batches import Data
 from tfknn.errors import InputError
-from tfknn.search import Index, Neighbors
+from tfknn.search import Index, Neighbors, check_k
 from tfknn.search.selection import nearest, no_neighbors
 
 
@@ -27,7 +27,7 @@ class Workers:
     def __init__(self, timeout: float) -> None:
         self._complaint = (
             f"a worker in TF_CONFIG stopped, or did not answer within {timeout:g} s "
-            "(--worker_timeout); start them all again"
+            "(`worker_timeout`); start them all again"
         )
         try:
             resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
@@ -80,23 +80,34 @@ def _or_exit(seconds: float, message: str) -> Iterator[None]:
             faulthandler.cancel_dump_traceback_later()
 
 
-class ShardedIndex(Index):
-    """An index of this worker's shard that answers for all the shards, in the workers' order."""
+class ShardedIndex:
+    """Wraps the index of this worker's shard, and answers for all the shards in the workers' order.
 
-    def __init__(self, examples: Data, metric: str, workers: Workers) -> None:
-        super().__init__(examples, metric)
-        self._workers = workers
-        sizes = workers.gather(tf.constant(self.examples.count, tf.int64)).numpy()
-        self._first, self._total = int(sizes[: workers.number].sum()), int(sizes.sum())
+    Attributes:
+        size: the number of examples in all the shards.
+        examples: those of this shard.
+    """
 
-    @property
-    def size(self) -> int:
-        return self._total
+    def __init__(self, index: Index, workers: Workers) -> None:
+        self._index, self._workers = index, workers
+        self.examples, self.metric, self.distance = index.examples, index.metric, index.distance
+        sizes = workers.gather(tf.constant(index.size, tf.int64)).numpy()
+        self._first, self.size = int(sizes[: workers.number].sum()), int(sizes.sum())
+
+    def prepare(self, queries: int | None = None, k: int = 5) -> None:
+        """As `Index.prepare`, for this shard."""
+        self._index.prepare(queries, min(k, self._index.size))
+
+    def search(self, queries: Data, k: int = 5) -> Neighbors:
+        """As `Index.search`. All the workers must give the same queries."""
+        k = check_k(k, self.size)
+        return self.examples.map_queries(lambda checked: self.search_checked(checked, k), queries)
 
     def search_checked(self, queries: tf.Tensor, k: int | tf.Tensor) -> Neighbors:
+        """As `Index.search_checked`."""
         self._workers.agree("queries", queries.numpy().astype(np.float64).tobytes())
-        own = min(int(k), self.examples.count)
-        distances, indices = super().search_checked(queries, own)
+        own = min(int(k), self._index.size)
+        distances, indices = self._index.search_checked(queries, own)
         mine = zip(
             (distances, indices + self._first), no_neighbors(len(queries), k - own), strict=True
         )
@@ -104,7 +115,8 @@ class ShardedIndex(Index):
         return nearest(Neighbors(*(tf.concat(tf.unstack(part), axis=1) for part in everyone)), k)
 
     def gather(self, indices: tf.Tensor) -> tf.Tensor:
+        """As `Index.gather`, in float64, from whichever shards hold the rows."""
         local = np.asarray(indices) - self._first
-        held = (local >= 0) & (local < self.examples.count)
-        rows = tf.cast(super().gather(local * held), tf.float64) * held[..., None]
+        held = (local >= 0) & (local < self._index.size)
+        rows = tf.cast(self._index.gather(local * held), tf.float64) * held[..., None]
         return tf.reduce_sum(self._workers.gather(rows), axis=0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfknn.metrics import Metric
+from tfknn.search.pruning.space import Metric
 
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 2.0**-100

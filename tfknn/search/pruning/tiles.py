@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from tfknn._internal.loops import ceil_div
 from tfknn._internal.memory import require_memory
-from tfknn._internal.variables import blank_variable, write_rows
-from tfknn.metrics import Metric
-from tfknn.search.bounds import Bounds, Frame, as_targets
-from tfknn.search.scores import BLOCK, PADDING
+from tfknn._internal.variables import as_tensor, blank_array
+from tfknn.search.pruning.space import Metric
+from tfknn.search.pruning.bounds import Bounds, Frame, as_targets
+from tfknn.search.pruning.scores import BLOCK, PADDING
 
 # A batch's scores for one tile stay under the size at which the allocator returns memory to the
 # system, and pays for fresh pages each time.
@@ -50,9 +50,9 @@ def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bound
     count = ceil_div(row_count, int(most_rows))
     slots = ceil_div(row_count, count * BLOCK) * BLOCK
     tiles = Tiles(
-        blank_variable([count, slots], tf.int32),
-        blank_variable([count, slots, sketch_width], tf.float32),
-        blank_variable([count, target_width, slots], tf.float32),
+        blank_array([count, slots], np.int32),
+        blank_array([count, slots, sketch_width], np.float32),
+        blank_array([count, target_width, slots], np.float32),
     )
     short = min(SHORT_WIDTH, target_width - 2)
     padding = (tf.zeros([1, sketch_width]), PADDING * tf.one_hot([short], target_width))
@@ -63,10 +63,10 @@ def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bound
         sketches, targets = (tf.concat(part, 0) for part in parts)
         order = _similar_together(targets[:-1, : min(_SORTED_AXES, short)].numpy())
         order = np.pad(order, (0, slots - len(rows)), constant_values=len(rows))
-        write_rows(tiles.rows, tile, np.append(rows, rows[0])[None, order])
-        write_rows(tiles.sketches, tile, tf.gather(sketches, order[None]))
-        write_rows(tiles.targets, tile, tf.transpose(tf.gather(targets, order))[None])
-    return tiles
+        tiles.rows[tile] = np.append(rows, rows[0])[None, order][0]
+        tiles.sketches[tile] = tf.gather(sketches, order[None])[0]
+        tiles.targets[tile] = tf.transpose(tf.gather(targets, order))[None][0]
+    return Tiles(*map(as_tensor, tiles))
 
 
 def _similar_together(points: np.ndarray) -> np.ndarray:

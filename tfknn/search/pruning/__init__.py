@@ -1,0 +1,1 @@
+"""Filters, which only say which rows brute force may skip."""
