@@ -42,7 +42,9 @@ class MetricsTest(tf.test.TestCase):
         for name, p in [case for case in CASES if case[0] not in ("cosine", "dot")]:
             expected = rows if name == "hamming" else one_hot
             found = measure(metrics.create(name, p, categories=2), rows[:9], rows[4:])
-            self.assertAllClose(found, by_scipy(name, p, expected[:9], expected[4:]), 1e-11, 0, name)
+            self.assertAllClose(
+                found, by_scipy(name, p, expected[:9], expected[4:]), 1e-11, 0, name
+            )
 
     def test_lower_bounds_hold(self):
         rows = self.random.normal(size=(40, 6)) * self.random.uniform(0.1, 9, (40, 1))

@@ -13,8 +13,8 @@ from tfknn._internal.graphs import refuse_forked_child
 from tfknn._internal.loops import join
 from tfknn._internal.memory import require_memory
 from tfknn._internal.pixels import are_images
-from tfknn._internal.variables import as_variable, blank_array, as_tensor
 from tfknn._internal.values import require
+from tfknn._internal.variables import as_tensor, as_variable, blank_array
 from tfknn.errors import InputError
 
 __all__ = ["Examples", "require"]
@@ -78,7 +78,9 @@ class Examples(tf.Module):
     def joined(self, more: Data) -> "Examples":
         """These examples and then more, which must be of the form of queries."""
         checked = (self.check(batch, "examples").numpy() for batch in batches(more, "examples"))
-        return self._of([self.array(), *(values.narrowest(batch) for batch in checked if len(batch))])
+        return self._of(
+            [self.array(), *(values.narrowest(batch) for batch in checked if len(batch))]
+        )
 
     def without(self, rows: np.ndarray) -> "Examples":
         """These examples but for the rows with these ascending numbers."""
@@ -110,7 +112,10 @@ class Examples(tf.Module):
         if queries.shape == (0,):
             queries = queries.reshape(0, self.columns)
         queries = self._flatten(queries, name)
-        if self.values.dtype == tf.uint8 and (narrow := values.exactly(queries, np.uint8)) is not None:
+        if (
+            self.values.dtype == tf.uint8
+            and (narrow := values.exactly(queries, np.uint8)) is not None
+        ):
             return tf.convert_to_tensor(narrow)
         if self.pixels:
             return values.as_pixels(tf.convert_to_tensor(queries.astype(np.float64)))

@@ -72,7 +72,7 @@ def checked_in_graph(queries: tf.Tensor) -> tf.Tensor:
 
 
 def require_no_smaller(rows: tf.Tensor, smallest: float, name: str) -> tf.Tensor:
-    """Gives back `rows`, unless one of their values is nearer to zero than `smallest`, but not 0."""
+    """Gives back `rows`, unless a value other than 0 is nearer to zero than `smallest`."""
     if rows.dtype != tf.float64:
         return rows
     sizes = tf.bitwise.bitwise_and(tf.bitcast(rows, tf.int64), tf.int64.max)

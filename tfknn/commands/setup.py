@@ -1,7 +1,6 @@
 """Reads the data set and builds the model that the flags describe."""
 
 import dataclasses
-import functools
 import math
 import os
 from typing import Any
@@ -15,7 +14,7 @@ from tfknn.commands import console, settings
 from tfknn.commands.settings import FLAGS
 from tfknn.errors import InputError
 from tfknn.model import Classifier, Model, Regressor
-from tfknn.search import check_k
+from tfknn.search import Index, check_k
 from tfknn.search.sharded import ShardedIndex, Workers
 
 # The widest column's spread against the median column's.
@@ -94,7 +93,7 @@ def build(scoring: bool = False) -> Setup:
             run = (options, FLAGS.max_k, FLAGS.validation_size, np.asarray(held.labels).tolist())
             workers.agree("labels or settings", repr(run).encode())
             held = held.shard(workers.number, workers.count)
-            options["index_type"] = functools.partial(ShardedIndex, workers=workers)
+            options["index_type"] = lambda *given: ShardedIndex(Index(*given), workers)
         require_memory(len(held) * math.prod(held.shape) * held.dtype.itemsize, "the training set")
         examples = Examples(held.examples())
     options |= {"columns": source.columns, "target": source.target, "public": source.public}

@@ -9,14 +9,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
-from tfknn import pictures, voting
+from tfknn import metrics, pictures, voting
 from tfknn._internal.batches import Data, batches, labelled_batches
 from tfknn._internal.examples import Examples
 from tfknn.errors import InputError, check_choice
 from tfknn.features import Features
 from tfknn.model import saving
 from tfknn.options import FeatureOptions
-from tfknn.search import METRICS, Index, Neighbors, check_k
+from tfknn.search import Index, Neighbors, check_k
 
 
 class Poll(NamedTuple):
@@ -58,7 +58,7 @@ class Model(tf.Module, abc.ABC):
         **features: Any,
     ) -> None:
         super().__init__()
-        check_choice("metric", metric, METRICS)
+        metrics.create(metric)
         check_choice("weights", weights, self.weightings)
         if convention is not None:
             check_choice("convention", convention, pictures.CONVENTIONS)
@@ -184,7 +184,7 @@ class Model(tf.Module, abc.ABC):
         return Poll(neighbors, {w: self._ballots(w, points, neighbors) for w in weightings})
 
     def _fit_features(self, rows: np.ndarray | None = None) -> Features:
-        power = METRICS[self.metric].power
+        power = metrics.create(self.metric).power
         return Features.fit(self.feature_options, self.examples, self._class_numbers(), power, rows)
 
     def _answer(self, queries: Data, k: int | None, name: str) -> Any:

@@ -12,7 +12,7 @@ from tfknn._internal.batches import Data
 from tfknn.errors import InputError, check_choice
 from tfknn.model.base import Model, Poll
 from tfknn.options import TIES, WEIGHTS
-from tfknn.search import METRICS, Neighbors
+from tfknn.search import Neighbors
 
 
 class Classifier(Model):
@@ -112,11 +112,10 @@ class Classifier(Model):
     def _ballots(self, weights: str, points: tf.Tensor, neighbors: Neighbors) -> tf.Tensor:
         if weights != "hyperplane":
             return super()._ballots(weights, points, neighbors)
-        prepare = METRICS[self.metric].prepare
 
         def offsets(piece: slice) -> tf.Tensor:
-            found = prepare(self.index.gather(neighbors.indices[piece]), tf.float64)
-            return found - prepare(points[piece, None], tf.float64)
+            found = self.index.gather(neighbors.indices[piece])
+            return self.index.distance.offsets(points[piece], found)
 
         voters = self._voters(neighbors.indices)
         return voting.hyperplane_ballots(offsets, voters, self.index.examples.columns)

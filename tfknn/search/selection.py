@@ -66,5 +66,8 @@ def by_query(pairs: Pairs, queries: int) -> Neighbors:
     query_indices, rows, distances = (part.numpy() for part in pairs)
     order = np.lexsort((rows, distances, query_indices))
     counts = np.bincount(query_indices, minlength=queries)
-    ragged = (tf.RaggedTensor.from_row_lengths(x[order], counts, validate=False) for x in (distances, rows))
+    ragged = (
+        tf.RaggedTensor.from_row_lengths(x[order], counts, validate=False)
+        for x in (distances, rows)
+    )
     return Neighbors(*ragged)

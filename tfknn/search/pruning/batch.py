@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfknn._internal.loops import ceil_div, map_chunks
-from tfknn.search.pruning.space import Metric
 from tfknn.search.pruning import bounds as lower
 from tfknn.search.pruning.scores import BLOCK, PADDING, Scores, true_places
-from tfknn.search.selection import Neighbors, merge_pairs, no_neighbors
+from tfknn.search.pruning.space import Metric
 from tfknn.search.pruning.tiles import SHORT_WIDTH, Tiles, in_two_parts
+from tfknn.search.selection import Neighbors, merge_pairs, no_neighbors
 
 # Elementwise ops are fastest on pieces that stay in a core's cache.
 _PIECE_ELEMENTS = 2**18

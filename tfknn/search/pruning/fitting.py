@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from tfknn.search.pruning.space import Metric
 from tfknn.search.pruning.bounds import Bounds, Frame, L1Bounds, L2Bounds, WholeRows, unary_codes
+from tfknn.search.pruning.space import Metric
 
 _FEWEST_ROWS = 2048  # For fewer, a scan is quicker than the fit.
 _SAMPLE_ROWS = 4096

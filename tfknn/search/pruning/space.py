@@ -6,7 +6,6 @@ import math
 import tensorflow as tf
 
 
-
 @dataclasses.dataclass(frozen=True)
 class Metric:
     """A sum over columns of absolute differences raised to `power`.

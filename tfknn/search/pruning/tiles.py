@@ -9,9 +9,9 @@ import tensorflow as tf
 from tfknn._internal.loops import ceil_div
 from tfknn._internal.memory import require_memory
 from tfknn._internal.variables import as_tensor, blank_array
-from tfknn.search.pruning.space import Metric
 from tfknn.search.pruning.bounds import Bounds, Frame, as_targets
 from tfknn.search.pruning.scores import BLOCK, PADDING
+from tfknn.search.pruning.space import Metric
 
 # A batch's scores for one tile stay under the size at which the allocator returns memory to the
 # system, and pays for fresh pages each time.
