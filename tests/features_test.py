@@ -30,7 +30,7 @@ class FeaturesTest(tf.test.TestCase):
         for metric, power in (("l1", 1), ("l2", 2)):
             model = tfknn.Classifier(examples, labels, metric=metric, entropy_weights=True)
             self.assertAllClose(
-                model.features(tf.eye(3)) ** power, np.diag(gains / gains.mean()), 1e-5
+                model.features(np.eye(3)) ** power, np.diag(gains / gains.mean()), 1e-5
             )
 
     def test_the_projection_finds_a_quiet_direction_that_separates_classes(self):

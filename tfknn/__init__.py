@@ -7,7 +7,8 @@ from tfknn.errors import InputError
 
 if TYPE_CHECKING:
     from tfknn.evaluation import evaluate, sweep
-    from tfknn.model import Classifier, Regressor, load
+    from tfknn.model import Classifier, Regressor
+    from tfknn.saved_model import load
     from tfknn.search import Index
 
 __version__ = "0.2.0"
@@ -19,14 +20,14 @@ _HOMES = {
     "Index": "search",
     "Regressor": "model",
     "evaluate": "evaluation",
-    "load": "model",
+    "load": "saved_model",
     "sweep": "evaluation",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "sklearn":
-        return importlib.import_module("tfknn.sklearn")
+    if name in ("keras", "sklearn"):
+        return importlib.import_module(f"tfknn.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"tfknn.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'tfknn' has no attribute {name!r}")

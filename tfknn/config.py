@@ -6,11 +6,13 @@ as "module:attribute", so that flags can be checked before TensorFlow loads.
 
 import dataclasses
 import functools
+import inspect
 import math
 import numbers
 import pkgutil
+import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -26,15 +28,15 @@ METRICS = {
     "minkowski": "tfknn.metrics:Minkowski",
 }
 WEIGHTINGS = {
-    "uniform": "tfknn.voting.weightings:uniform",
-    "distance": "tfknn.voting.weightings:inverse_distance",
-    "softmax": "tfknn.voting.weightings:softmax",
-    "hyperplane": "tfknn.voting.weightings:hyperplane",
+    "uniform": "tfknn.voting:uniform",
+    "distance": "tfknn.voting:inverse_distance",
+    "softmax": "tfknn.voting:softmax",
+    "hyperplane": "tfknn.voting:hyperplane",
 }
 TIES = {
-    "lowest": "tfknn.voting.votes:prefer_lowest",
-    "highest": "tfknn.voting.votes:prefer_highest",
-    "nearest": "tfknn.voting.votes:prefer_nearest",
+    "lowest": "tfknn.voting:prefer_lowest",
+    "highest": "tfknn.voting:prefer_highest",
+    "nearest": "tfknn.voting:prefer_nearest",
 }
 
 # The hyperplane vote's cost grows as the cube of k.
@@ -42,6 +44,7 @@ MAX_HYPERPLANE_K = 256
 
 # Takes an option's name and value, and gives the value as a plain Python type.
 Check = Callable[[str, Any], Any]
+_Class = TypeVar("_Class", bound=type)
 
 
 @functools.cache
@@ -186,3 +189,16 @@ STEPS: dict[str, str] = {
     for field in dataclasses.fields(ModelConfig)
     if field.metadata["step"]
 }
+
+
+def documents_options(cls: _Class) -> _Class:
+    """Writes the help of a constructor's options in place of `{options}` in its docstring."""
+    taken, lines = inspect.signature(cls.__init__).parameters, []  # type: ignore[misc]
+    for field in dataclasses.fields(ModelConfig):
+        if field.name in taken:
+            choices = field.metadata["choices"]
+            listed = f" One of {', '.join(choices)}." if choices else ""
+            line = f"{field.name}: {field.metadata['help']}{listed}"
+            lines += textwrap.wrap(line, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace("    {options}", "\n".join(lines))
+    return cls

@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import tfknn
 from tests import reference
-from tfknn.evaluation import Classification, Regression
+from tfknn.evaluation import Classification, Regression, run_trial
 
 
 class EvaluationTest(tf.test.TestCase):
@@ -82,6 +82,30 @@ class EvaluationTest(tf.test.TestCase):
         rows = Classification(self.truth, self.labels[:40]).per_class()
         expected = metrics.precision_recall_fscore_support(self.truth, self.labels[:40])[:2]
         self.assertAllClose([[r.precision for r in rows], [r.recall for r in rows]], expected)
+
+    def test_further_scores_equal_scikit_learns(self):
+        examples, queries = (self.random.normal(size=(n, 3)) for n in (300, 200))
+        labels, truth = (self.random.geometric(0.15, n).clip(1, 14) for n in (300, 200))
+        model = tfknn.Classifier(examples, labels, 40, weights="distance", max_distance=0.5)
+        score = tfknn.evaluate(model, queries, truth)
+        pair, shares = (truth, score.predictions), model.predict_proba(queries)
+        self.assertAllClose(score.balanced_accuracy, metrics.balanced_accuracy_score(*pair))
+        self.assertAllClose(score.macro_f1, metrics.f1_score(*pair, average="macro"))
+        self.assertEqual(score.baseline, np.mean(truth == np.bincount(labels).argmax()))
+        top5 = metrics.top_k_accuracy_score(truth, shares, k=5, labels=model.classes)
+        self.assertAllClose(score.top5_accuracy, top5)
+        nearest = reference.distances(examples, queries, "l1").min(axis=1)
+        self.assertEqual(score.unknown, np.sum(nearest > 0.5))
+        self.assertAllClose(score.distance_quantile(0.95), np.sort(nearest)[189])
+
+    def test_one_large_k_keeps_no_list_of_neighbours(self):
+        model = tfknn.Classifier(self.examples, self.labels, 80)
+        trial = run_trial(model, None, None, 80, ["uniform"], every_k=False)
+        self.assertEqual(trial.neighbors.indices.shape, (90, 1))
+        self.assertAllEqual(trial.score(80, "uniform").predictions, self.left_out(80))
+        many = tfknn.Classifier(np.arange(300_000.0)[:, None], np.arange(300_000) % 2)
+        with self.assertRaisesRegex(tfknn.InputError, "every k up to 200,000 needs"):
+            tfknn.sweep(many, 200_000, validation_size=300_000)
 
     def test_a_label_that_training_lacks_is_an_error(self):
         model = tfknn.Classifier([[0.0], [1.0]], ["a", "b"], k=1)

@@ -24,8 +24,8 @@ class RegressorTest(tf.test.TestCase):
         for targets, options, message in [
             ([0, np.nan], {}, "finite, but row 1"),
             (["a", "b"], {}, "must be numbers"),
-            ([0, 1], {"weights": "hyperplane"}, "uniform, distance;"),
-            ([0, 1], {"entropy_weights": True}, "entropy_weights is fitted to classes"),
+            ([0, 1], {"weights": "hyperplane"}, "hyperplane` needs classes"),
+            ([0, 1], {"entropy_weights": True}, "entropy_weights` needs classes"),
         ]:
             with self.assertRaisesRegex(tfknn.InputError, message):
                 tfknn.Regressor([[0.0], [1.0]], targets, k=1, **options)

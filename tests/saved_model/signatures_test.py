@@ -1,20 +1,21 @@
+import collections
 import json
 import os
 import pathlib
-import shutil
 import subprocess
 import sys
 import tempfile
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf import empty_pb2, unknown_fields
+from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tfknn
 from tests import reference
-from tfknn.model.saving import FORMAT_VERSION
+from tfknn.saved_model.format import FORMAT_VERSION
 
-FIXTURES = pathlib.Path(__file__).parent / "exports"
 FEATURES = {"deskew": True, "gradient_stride": 2, "standardize": True, "components": 8}
 
 WITHOUT_TFKNN = """
@@ -32,6 +33,14 @@ for path in sys.argv[2:]:
 assert "tfknn" not in sys.modules
 print(json.dumps([{name: np.array(a[name]).tolist() for name in a} for a in answers]))
 """
+
+
+def fields(message):
+    """A protobuf message's fields by number, as the protobuf library parses them."""
+    found = collections.defaultdict(list)
+    for field in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message)):
+        found[field.field_number].append(field.data)
+    return found
 
 
 class PixelExportTest(tf.test.TestCase):
@@ -99,10 +108,32 @@ class PixelExportTest(tf.test.TestCase):
         settings = json.loads(facts["settings"].numpy())
         self.assertEqual((settings["k"], settings["format_version"]), (5, FORMAT_VERSION))
 
+    def test_classes_has_an_input_and_a_batch_axis_for_servings_rest_api(self):
+        answer = self.call("classes", [0, 0])
+        self.assertAllEqual(answer["classes"], [[1, 2, 3]] * 2)
+        self.assertAllEqual(answer["class_names"][0], ["one", "2", "3"])
+
+    def test_each_warm_up_request_runs(self):
+        path = pathlib.Path(self.paths[0], "assets.extra", "tf_serving_warmup_requests")
+        seen = set()
+        for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
+            request = fields(fields(fields(record)[6][0])[1][0])
+            name = fields(request[1][0])[3][0].decode()
+            inputs = {
+                entry[1][0].decode(): tf.make_ndarray(
+                    tensor_pb2.TensorProto.FromString(entry[2][0])
+                )
+                for entry in map(fields, request[2])
+            }
+            outputs = self.loaded.signatures[name](**inputs)
+            seen.add((name, len(next(iter(outputs.values())))))
+        names = set(self.loaded.signatures) - {"describe"}
+        self.assertEqual(seen, {(name, rows) for name in names for rows in (1, 32)})
+
     def test_load_gives_the_newest_version_or_the_one_named(self):
         for path, model in [(self.folder / "model", self.featured), (self.paths[0], self.model)]:
             loaded = tfknn.load(path)
-            self.assertEqual(loaded.options(), model.options())
+            self.assertEqual(loaded.config, model.config)
             self.assertAllEqual(loaded.neighbors(self.queries)[0], model.neighbors(self.queries)[0])
             with self.assertRaisesRegex(tfknn.InputError, "0 to 255"):
                 loaded.predict(self.queries / 255)
@@ -154,21 +185,54 @@ class OtherExportsTest(tf.test.TestCase):
         path = tfknn.Classifier(np.eye(64), range(64), k=1).export(self.create_tempdir().full_path)
         self.assertAllEqual(tfknn.load(path).predict(np.eye(64) / 2), range(64))
 
-    def test_every_format_version_opens_whole(self):
-        for version in range(1, FORMAT_VERSION + 1):
-            model = tfknn.load(FIXTURES / f"format_{version}")
-            self.assertAllEqual(model.examples.read(range(3)), [[0, 0], [1, 100], [5, 300]])
-            self.assertEqual(model.labels.tolist(), ["ant", "bee", "ant"])
-            self.assertEqual(model.predict([[2.0, 120.0]]).tolist(), ["bee"])
-            self.assertEqual((model.k, model.metric, model.class_name("bee")), (1, "l2", "Bee"))
-            self.assertEqual((model.columns, model.target), (("legs", "mass"), ("kind",)))
-            self.assertAllClose(model.features.maps[0].offset, [2, 400 / 3])
+    def test_an_index_exports_without_labels(self):
+        examples = np.float32(np.random.default_rng(0).normal(size=(30, 4)))
+        index = tfknn.Index(examples, "minkowski", p=3, ids=[f"doc {n}" for n in range(30)])
+        path = index.export(self.create_tempdir().full_path)
+        loaded, expected = tf.saved_model.load(path), index.search(examples[:6])
+        answer = loaded.signatures["serving_default"](inputs=examples[:6])
+        self.assertAllEqual(answer["neighbor_ids"], index.ids[expected.indices])
+        self.assertAllEqual(answer["neighbor_distances"], expected.distances)
+        again = tfknn.load(path)
+        self.assertAllEqual(again.search(examples[:6]), expected)
+        self.assertAllEqual(again.ids, index.ids)
 
-    def test_a_missing_or_damaged_export_is_named(self):
-        folder = pathlib.Path(self.create_tempdir().full_path)
-        with self.assertRaisesRegex(tfknn.InputError, "holds no exported model"):
-            tfknn.load(folder)
-        shutil.copytree(FIXTURES / "format_1", folder / "1")
-        next(folder.glob("1/variables/*.data-*")).write_bytes(b"cut off")
-        with self.assertRaisesRegex(tfknn.InputError, "damaged"):
-            tfknn.load(folder)
+    def test_a_table_goes_by_its_own_column_names_in_a_session(self):
+        table = {
+            "my col.1": [1.0, 2, None, 9],
+            "年齢": ["é", "b c", None, "é"],
+            "class": [0, 1, 0, 1],
+        }
+        table |= {"k": [1, 2, 3, 4], "Sex": list("mfmf"), "sex": list("xxyy")}
+        model = tfknn.Classifier(table, list("abab"), 2, ids=[11, 12, 13, 14], max_distance=3)
+        path = model.export(self.create_tempdir().full_path)
+        rows = table | {"my col.1": [np.nan, 2, 3, 9], "年齢": ["e\u0301", " b\xa0c", "", "new"]}
+        with tf.compat.v1.Session(graph=tf.Graph()) as session:
+            graph = tf.compat.v1.saved_model.loader.load(session, ["serve"], path)
+            answers = []
+            for name, more in [("serving_default", {}), ("with_k", {"k_": 2})]:
+                signature = graph.signature_def[name]
+                self.assertCountEqual(signature.inputs, rows | more)
+                feed = {signature.inputs[key].name: value for key, value in (rows | more).items()}
+                answers.append(session.run({n: t.name for n, t in signature.outputs.items()}, feed))
+        loaded = tf.saved_model.load(path)
+        names = ["my_col_1", "column___", "class_", "k", "Sex", "sex"]
+        specs = loaded.signatures["columns"].structured_input_signature[1]
+        tensors = {
+            n: tf.constant(v, specs[n].dtype) for n, v in zip(names, rows.values(), strict=True)
+        }
+        answers += [loaded.signatures["columns"](**tensors), tfknn.load(path).answer(rows)]
+        expected = model.answer(
+            table | {"my col.1": [None, 2, 3, 9], "年齢": ["é", "b c", None, "?"]}
+        )
+        for answer in answers:
+            for name in ("label", "neighbor_ids", "neighbor_distances", "known"):
+                self.assertAllEqual(answer[name], expected[name])
+
+    def test_a_numeric_table_keeps_its_inputs_and_gains_columns(self):
+        model = tfknn.Classifier({"a": [0.0, 1, 8], "b": [5.0, 0, 7]}, [0, 1, 2], k=1)
+        loaded = tf.saved_model.load(model.export(self.create_tempdir().full_path))
+        by_place = loaded.signatures["serving_default"](inputs=tf.constant([[np.nan, 4.0]]))
+        by_name = loaded.signatures["columns"](a=np.array([np.nan]), b=np.array([4.0]))
+        for answer in (by_place, by_name):
+            self.assertAllEqual(answer["neighbor_distances"], [[2]])

@@ -1,4 +1,5 @@
 import concurrent.futures
+import functools
 import os
 import signal
 import subprocess
@@ -21,7 +22,7 @@ module.data = tf.Variable(tf.ones([10**6]))
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
-versions.save_next_version(module, {}, sys.argv[1])
+versions.save_next_version(lambda path: tf.saved_model.save(module, str(path)), sys.argv[1])
 """
 
 
@@ -31,7 +32,8 @@ class ExportTest(tf.test.TestCase):
         self.folder = self.create_tempdir().full_path
 
     def save(self, folder=None):
-        return versions.save_next_version(tf.Module(), {}, folder or self.folder)
+        write = functools.partial(tf.saved_model.save, tf.Module())
+        return versions.save_next_version(write, folder or self.folder)
 
     def run_out_of_room(self, handler):
         command = [sys.executable, "-c", OUT_OF_ROOM, self.folder, handler]

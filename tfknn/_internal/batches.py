@@ -1,7 +1,7 @@
 """Turns arrays, tensors and datasets into a stream of NumPy batches of a bounded size."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,25 @@ def batches(data: Data, name: str, elements: int = _BATCH_ELEMENTS) -> Iterator[
             yield from (array[start : start + size] for start in range(0, len(array), size))
 
 
+def rechunk(arrays: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    """The same rows in arrays of `size` rows, but for the last."""
+    held: list[np.ndarray] = []
+    room = size
+    for array in arrays:
+        while len(array):
+            held.append(array[:room])
+            array, room = array[room:], room - len(held[-1])
+            if not room:
+                yield held[0] if len(held) == 1 else np.concatenate(held)
+                held, room = [], size
+    if held:
+        yield np.concatenate(held)
+
+
 def iterate(dataset: tf.data.Dataset) -> Iterator[Any]:
     """A dataset's elements as NumPy arrays."""
     options = tf.data.Options()
-    # The tuner's naps keep doubling, and the end of a long pass may wait for one to finish.
+    # tf.data's autotuner sleeps for longer each time, and the end of a pass may wait for it.
     options.autotune.enabled = False
     return dataset.with_options(options).as_numpy_iterator()
 

@@ -2,6 +2,7 @@
 
 import numbers
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ def clean(text: str) -> str:
     """Text without differences that cannot be seen: Unicode normal form and the kind of space."""
     visible = text.replace("\N{ZERO WIDTH SPACE}", "").replace("\N{BYTE ORDER MARK}", "")
     return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a message; of many, the first few and the last."""
+    return ", ".join(names if len(names) <= 12 else [*names[:5], "...", names[-1]])
 
 
 def as_text(values: Any) -> np.ndarray:
@@ -79,3 +85,26 @@ def check_same_kind(new: np.ndarray, old: np.ndarray, name: str) -> None:
             f"the model's {name} are like {old[:1].tolist()[0]!r}, and these are like "
             f"{new[:1].tolist()[0]!r}; give both as integers or both as text"
         )
+
+
+def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted distinct values, and each value's int32 position among them."""
+    if not is_text(values):
+        distinct, positions = np.unique(values, return_inverse=True)
+        return distinct, positions.astype(np.int32)
+    items = values.tolist()  # A dict is many times as fast as sorting all the texts.
+    numbers = {item: number for number, item in enumerate(sorted(set(items)))}
+    return as_text(list(numbers)), np.fromiter(map(numbers.__getitem__, items), np.int32)
+
+
+def unify(texts: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    """Gives texts that look the same one spelling: that in `known`, or else the first."""
+    old = dict.fromkeys([] if known is None else known.tolist())
+    items = texts.tolist()
+    spellings = {clean(item): item for item in old}
+    changes = {
+        item: spelling
+        for item in dict.fromkeys(items)
+        if item not in old and (spelling := spellings.setdefault(clean(item), item)) != item
+    }
+    return as_text([changes.get(item, item) for item in items]) if changes else texts

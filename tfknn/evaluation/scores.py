@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfknn._internal import text
+
 
 class ClassScore(NamedTuple):
     """One class's counts. Its recall is also called its accuracy."""
@@ -29,11 +31,29 @@ class ClassScore(NamedTuple):
 class _Score:
     truth: np.ndarray
     predictions: np.ndarray
+    nearest_distances: np.ndarray | None = None
+    max_distance: float | None = None
 
     @property
     def total(self) -> int:
         """The number of examples scored."""
         return len(self.truth)
+
+    @property
+    def known(self) -> np.ndarray | None:
+        """With `max_distance`, whether each example has a training example that near."""
+        if self.max_distance is None or self.nearest_distances is None:
+            return None
+        return self.nearest_distances <= self.max_distance
+
+    @property
+    def unknown(self) -> int | None:
+        """With `max_distance`, how many examples have none that near. They are scored too."""
+        return None if self.known is None else int(np.sum(~self.known))
+
+    def distance_quantile(self, share: float) -> float:
+        """The least `max_distance` that leaves this share of the examples known."""
+        return float(np.quantile(np.asarray(self.nearest_distances), share, method="inverted_cdf"))
 
     def summary(self) -> dict[str, Any]:
         """The main figures, by name. The first is the one to minimise."""
@@ -49,8 +69,19 @@ class _Score:
         return f"{type(self).__name__}({figures})"
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Classification(_Score):
-    """The score of `[examples]` predicted labels."""
+    """The score of `[examples]` predicted labels.
+
+    Attributes:
+        truth, predictions: the labels.
+        nearest_distances: from each example to its nearest training example.
+        majority: the most common training label.
+        in_top5: whether each true label was among the five classes with most votes.
+    """
+
+    majority: Any = None
+    in_top5: np.ndarray | None = None
 
     @property
     def errors(self) -> int:
@@ -67,6 +98,27 @@ class Classification(_Score):
         """The share of right labels."""
         return (self.total - self.errors) / self.total
 
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always giving the most common training label."""
+        return float(np.mean(self.truth == self.majority))
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that have examples."""
+        return float(np.mean([row.correct / row.total for row in self.per_class() if row.total]))
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean F1 score of the classes that are true or predicted."""
+        rows = self.per_class()
+        return float(np.mean([2 * row.correct / (row.total + row.predicted) for row in rows]))
+
+    @property
+    def top5_accuracy(self) -> float | None:
+        """The share of true labels among the five most voted; None for ten classes or fewer."""
+        return None if self.in_top5 is None else float(np.mean(self.in_top5))
+
     def per_class(self) -> list[ClassScore]:
         """The counts of each label that is true or predicted, in sorted order."""
         labels, truth, predictions = self.numbered()
@@ -76,8 +128,8 @@ class Classification(_Score):
 
     def numbered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sorted labels, then the truth and the predictions as positions among them."""
-        labels, numbers = np.unique([self.truth, self.predictions], return_inverse=True)
-        return labels, numbers[0], numbers[1]
+        labels, numbers = text.factorize(np.concatenate([self.truth, self.predictions]))
+        return labels, numbers[: self.total], numbers[self.total :]
 
     def summary(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("errors", "total", "error_rate", "accuracy")}

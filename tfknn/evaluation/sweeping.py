@@ -72,15 +72,22 @@ def sweep(
     1
 
     Args:
+        model: a classifier or a regressor.
         max_k: by default 30, or as many as a small training set allows.
         examples, labels: a test set. It is scored, and has no say in `best_k`.
         validation_size, seed: leave-one-out scores at most this many training rows, at random.
         progress: is told how many more examples have been searched.
+
+    Returns:
+        The results of every k and weighting, and `best_k`.
+
+    Raises:
+        InputError: if `max_k` is out of range, or the test set does not fit the model.
     """
     size = model.index.size
     max_k = default_max_k(model) if max_k is None else check_k(max_k, size, "max_k")
     if validation_size < 1:
-        raise InputError(f"validation_size must be 1 or more; got {validation_size}")
+        raise InputError(f"`validation_size` must be 1 or more; got {validation_size}")
     rows = np.sort(np.random.default_rng(seed).permutation(size)[:validation_size])
     names = weightings(model)
     validation = run_trial(model, None, None, max_k, names, progress, rows)

@@ -1,47 +1,78 @@
 """Searches labelled examples once, and scores that search."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfknn._internal.batches import Data, batches, labelled_batches
+from tfknn._internal import text
+from tfknn._internal.batches import Data, batches, labelled_batches, rechunk
+from tfknn._internal.examples import Examples
+from tfknn._internal.memory import require_memory
 from tfknn.errors import InputError
+from tfknn.evaluation import leave_one_out
 from tfknn.evaluation.scores import Classification, Regression, Score
-from tfknn.model import Classifier, Model, Poll
+from tfknn.model import Classifier, Model, inputs
 from tfknn.model.base import check_label_count
-from tfknn.search import check_k
+from tfknn.search import Neighbors, check_k
 
 # Is told how many more examples have been searched.
 Progress = Callable[[int], Any]
 
 _STEP_ELEMENTS = 2**21
-_FOLDS = 5
+_TOP = 5
+_FEWEST_CLASSES_FOR_TOP = 11
+
+
+class _Step(NamedTuple):
+    """What is kept of the search of some examples. Each array has a row for each."""
+
+    neighbors: Neighbors
+    weights: dict[str, np.ndarray]
+    predictions: dict[str, np.ndarray]
+    leaders: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trial:
-    """One search, and the predictions that follow from it for each k up to its own.
+    """One search, and the predictions that follow from it.
 
     Attributes:
         truth: `[examples]` labels, or targets.
-        poll: the neighbours and their ballots.
-        predictions: `[examples, k, ...]` for each weighting.
+        ks: the k that can be scored.
+        neighbors: NumPy arrays of `[examples, k]`; with one k, of the nearest neighbour alone.
+        weights: those neighbours' weights, for each weighting.
+        predictions: `[examples, len(ks), ...]` for each weighting.
+        leaders: `[examples, 5]`, the classes with most votes at the model's own k and weighting,
+            as positions in `model.classes` or -1. It has no columns for ten classes or fewer.
         rows: under leave-one-out, the training rows that were scored.
     """
 
     model: Model = dataclasses.field(repr=False)
     truth: np.ndarray
-    poll: Poll
+    ks: range
+    neighbors: Neighbors
+    weights: dict[str, np.ndarray]
     predictions: dict[str, np.ndarray]
+    leaders: np.ndarray
     rows: np.ndarray | None
 
     def score(self, k: int, weights: str) -> Score:
         """The score of the first k neighbours' vote."""
-        kind = Classification if isinstance(self.model, Classifier) else Regression
-        return kind(self.truth, self.predictions[weights][:, k - 1])
+        model, nearest = self.model, self.neighbors.distances[:, 0]
+        common = (self.truth, self.predictions[weights][:, self.ks.index(k)])
+        common += (nearest, model.config.max_distance)  # type: ignore[assignment]
+        if not isinstance(model, Classifier):
+            return Regression(*common)
+        majority = model.classes[np.bincount(model.class_numbers).argmax()]
+        in_top = None
+        if self.leaders.size and (k, weights) == (model.k, model.weights):
+            hits = (model.classes[self.leaders] == self.truth[:, None]) & (self.leaders >= 0)
+            in_top = hits.any(axis=1)
+        return Classification(*common, majority=majority, in_top5=in_top)
 
 
 def evaluate(model: Model, examples: Data = None, labels: Data = None) -> Score:
@@ -50,8 +81,19 @@ def evaluate(model: Model, examples: Data = None, labels: Data = None) -> Score:
     >>> from tfknn import Classifier
     >>> evaluate(Classifier([[0.0], [9.0]], [0, 1], k=1), [[1.0], [2.0]], [0, 1])
     Classification(errors=1, total=2, error_rate=0.5, accuracy=0.5)
+
+    Args:
+        model: a classifier or a regressor.
+        examples: a test set, in the form of the model's examples.
+        labels: its labels. Leave them out for a dataset of pairs.
+
+    Returns:
+        A `Classification` or a `Regression`.
+
+    Raises:
+        InputError: if the examples or the labels do not fit the model.
     """
-    trial = run_trial(model, examples, labels, model.k, [model.weights])
+    trial = run_trial(model, examples, labels, model.k, [model.weights], every_k=False)
     return trial.score(model.k, model.weights)
 
 
@@ -63,54 +105,99 @@ def run_trial(
     weightings: Sequence[str],
     progress: Progress | None = None,
     rows: np.ndarray | None = None,
+    every_k: bool = True,
 ) -> Trial:
-    """Searches the examples or, if there are none, these training rows (by default, all)."""
-    if examples is not None:
+    """Searches the examples or, if there are none, these training rows (by default, all).
+
+    With `every_k`, each k up to this one can be scored, and memory grows with k. Examples that
+    are an `Examples` are rows that the model has already encoded.
+    """
+    k = check_k(k, model.index.size)
+    size = max(_STEP_ELEMENTS // max(model.index.examples.columns, 128, 2 * k), 1)
+
+    def step(voter: Model, points: tf.Tensor, neighbors: Neighbors) -> _Step:
+        return _vote(voter, points, neighbors, weightings, every_k)
+
+    def check_room(count: int) -> None:
+        each = 12 + len(weightings) * (8 + model.labels[:1].nbytes)
+        require_memory(2 * count * k * each * every_k, f"scoring every k up to {k:,}")
+
+    if examples is None:
+        if labels is not None:
+            raise InputError("labels were given without their examples")
+        rows = np.arange(model.index.size) if rows is None else rows
+        check_room(len(rows))
+        order, searches = leave_one_out.search(model, rows, k, size)
+        joined = _join((step(*search) for search in searches), progress)
+        joined, truth = tf.nest.map_structure(lambda a: a[order], joined), model.labels[rows]
+    else:
         rows = None
         examples, label_batches = labelled_batches(examples, labels)
         if label_batches:  # Refuse bad labels before the search, where they are already known.
-            model.read_labels(label_batches, like=model.labels)
-        steps = batches(examples, "examples", _STEP_ELEMENTS)
-        poll = _join((model.poll(step, k, weightings) for step in steps), progress)
+            check_room(len(model.read_labels(label_batches, like=model.labels)))
+        searches = _search(model, examples, k, size)
+        joined = _join((step(*search) for search in searches), progress)
         truth = model.read_labels(label_batches, like=model.labels)
-        check_label_count(truth, len(poll.neighbors.indices))
-        if not len(truth):
-            raise InputError("there are no examples to score")
-    elif labels is not None:
-        raise InputError("labels were given without their examples")
+        check_label_count(truth, len(joined.leaders))
+    ks = range(1 if every_k else k, k + 1)
+    return Trial(model, truth, ks, *joined, rows)
+
+
+def _search(model: Model, examples: Data, k: int, size: int) -> Iterator[leave_one_out.Search]:
+    if isinstance(examples, Examples):
+        encoded = examples.chunks()
     else:
-        rows = np.arange(model.index.size) if rows is None else rows
-        poll, truth = _leave_one_out(model, rows, k, weightings, progress), model.labels[rows]
-    indices = poll.neighbors.indices
-    predictions = {name: model.decide(indices, votes) for name, votes in poll.ballots.items()}
-    return Trial(model, truth, poll, predictions, rows)
+        encoded = batches(inputs.encode(examples, model.table, model.metadata.columns), "examples")
+    # The rows may be wider than their features.
+    size = min(size, math.ceil(_STEP_ELEMENTS / model.examples.columns))
+    for chunk in rechunk(encoded, size):
+        points = model.map_encoded(lambda points: points, chunk)
+        yield model, points, model.index.search_checked(points, k)
 
 
-def _leave_one_out(
-    model: Model, rows: np.ndarray, k: int, weightings: Sequence[str], progress: Progress | None
-) -> Poll:
-    if check_k(k, model.index.size) == model.index.size:
-        raise InputError(f"leave-one-out needs a k below {k}, the number of examples; got {k}")
-    # Features that learn from labels must not have seen the rows that validate them.
-    blind = bool(model.feature_options.supervised)
-    count = min(-(-len(rows) * _FOLDS // model.index.size), len(rows)) if blind else 1
-    folds = [np.arange(fold, len(rows), count) for fold in range(count)]
-    step = max(_STEP_ELEMENTS // max(model.index.examples.columns, 128), 1)
-
-    def polls() -> Iterator[Poll]:
-        for fold in folds:
-            searcher = model.blind_to(rows[fold]) if blind else model
-            for start in range(0, len(fold), step):
-                yield searcher.poll_others(rows[fold[start : start + step]], k, weightings)
-
-    order = np.argsort(np.concatenate(folds))
-    return tf.nest.map_structure(lambda part: tf.gather(part, order), _join(polls(), progress))
+def _vote(
+    model: Model, points: tf.Tensor, neighbors: Neighbors, weightings: Sequence[str], every_k: bool
+) -> _Step:
+    weights = {name: model.weigh(points, neighbors, name) for name in weightings}
+    output = model.vote_outputs[0]
+    predictions = {
+        name: model.running_votes(neighbors.indices, each)
+        if every_k
+        else text.to_numpy(model.vote(neighbors, each, (output,))[output])[:, None]
+        for name, each in weights.items()
+    }
+    kept = tf.nest.map_structure(
+        lambda part: part.numpy()[:, : None if every_k else 1].copy(), (neighbors, weights)
+    )
+    return _Step(*kept, predictions, _leaders(model, neighbors, weights.get(model.weights)))
 
 
-def _join(polls: Iterator[Poll], progress: Progress | None) -> Poll:
+def _leaders(model: Model, neighbors: Neighbors, weights: tf.Tensor | None) -> np.ndarray:
+    """`[examples, 5]` class numbers by their votes; of equal ones the lowest comes first."""
+    count, k = neighbors.indices.shape
+    many = isinstance(model, Classifier) and len(model.classes) >= _FEWEST_CLASSES_FOR_TOP
+    if weights is None or k < model.k or not many:
+        return np.zeros((count, 0), np.int32)
+    classes = model.class_numbers[neighbors.indices.numpy()[:, : model.k]]
+    # Only the neighbours' classes have votes, so these are tallied in runs of equal classes.
+    order = np.argsort(classes, axis=1, kind="stable")
+    classes = np.take_along_axis(classes, order, 1)
+    starts = np.diff(classes, axis=1, prepend=-1) != 0
+    tallies = np.zeros(classes.shape)
+    sorted_weights = np.take_along_axis(weights.numpy(), order, 1)
+    tallies[starts] = np.add.reduceat(sorted_weights.ravel(), np.flatnonzero(starts))
+    best = np.argsort(-tallies, axis=1, kind="stable")[:, :_TOP]
+    return np.where(
+        np.take_along_axis(tallies, best, 1) > 0, np.take_along_axis(classes, best, 1), -1
+    )
+
+
+def _join(steps: Iterator[_Step], progress: Progress | None) -> _Step:
     done = []
-    for poll in polls:
-        done.append(poll)
+    for step in steps:
+        done.append(step)
         if progress:
-            progress(len(poll.neighbors.indices))
-    return tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *done)
+            progress(len(step.leaders))
+    if not done:
+        raise InputError("there are no examples to score")
+    return tf.nest.map_structure(lambda *parts: np.concatenate(parts), *done)

@@ -1,5 +1,6 @@
-"""Transforms that are applied to examples and queries alike, to give a better distance."""
+"""Steps that are applied to examples and queries alike, to give a better distance."""
 
-from tfknn.features.chain import Features
+from tfknn.features.columns import Columns
+from tfknn.features.pipeline import Features
 
-__all__ = ["Features"]
+__all__ = ["Columns", "Features"]

@@ -1,13 +1,46 @@
-"""Fixed transforms of float64 `[images, height, width, channels]`."""
+"""Steps for images. They learn nothing from the training set."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
+
+from tfknn._internal.pixels import image_shape
+from tfknn.errors import InputError
+from tfknn.features.step import Step, Training
 
 _STEEPEST_SLANT = 1.0
 _USUAL_WIDTH = 0.65  # Of upright ink, against its height.
 _POOLING_WIDTH = 0.55  # The Gaussian's sigma, in strides.
 _CONTRAST_WIDTH = 2.0  # The same, in pixels.
 _CONTRAST_FLOOR = 0.3
+
+
+class _ImageStep(Step):
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        if image_shape(self.shape) is None:
+            raise InputError(
+                f"`deskew` and `gradient_stride` need images; the examples have shape {self.shape}"
+            )
+        return {}
+
+    def _as_images(self, rows: tf.Tensor) -> tf.Tensor:
+        """`[images, height, width, channels]`."""
+        return tf.reshape(rows, [-1, *(image_shape(self.shape) or ())])
+
+
+class Deskew(_ImageStep):
+    """Deskewing by second moments, as in LeCun and others (1998)."""
+
+    def __call__(self, rows: tf.Tensor, fitted: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        return tf.reshape(deskew(self._as_images(rows)), tf.shape(rows))
+
+
+class OrientedGradients(_ImageStep):
+    """Histograms of oriented gradients (HOG; Dalal and Triggs, 2005), with Gaussian pooling."""
+
+    def __call__(self, rows: tf.Tensor, fitted: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        return gradients(self._as_images(rows), self.setting)
 
 
 def deskew(images: tf.Tensor) -> tf.Tensor:
@@ -37,7 +70,7 @@ def deskew(images: tf.Tensor) -> tf.Tensor:
 
 
 def gradients(images: tf.Tensor, stride: int) -> tf.Tensor:
-    """`[images, features]` of unit length: how much edge runs each of 8 ways round a grid."""
+    """`[images, features]` of unit length: the gradient in 8 directions, pooled on a grid."""
     _, height, width, channels = images.shape
     # With the images on the last axis, a filter is two large matmuls.
     planes = tf.reshape(tf.transpose(images, [1, 2, 3, 0]), [height, width, -1])

@@ -1,14 +1,12 @@
-"""Linear maps that are fitted to the training rows in closed form."""
+"""Linear steps, which are fitted to the training rows in closed form."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import tensorflow as tf
 
 from tfknn.errors import InputError
-
-# Starts a new pass over batches of `[rows, columns]` values and their `[rows]` class numbers.
-Passes = Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]
+from tfknn.features.step import Step, Training
 
 _ENTROPY_BINS = 8
 _WIDEST_PROJECTED = 8192
@@ -16,76 +14,86 @@ _WHITENING = 0.5  # 1 would make the spread within a class the same in all direc
 _DISCRIMINANT_SHARE = 0.4  # Their total variance, against that of the components.
 
 
-class Linear(tf.Module):
-    """Subtracts an offset, then multiplies by a scale for each column or by a matrix."""
+class _Linear(Step):
+    """Subtracts an `offset`, then multiplies by a `factor`: a scale for each column or a matrix."""
 
-    def __init__(self, offset: np.ndarray, factor: np.ndarray) -> None:
-        super().__init__()
-        self.offset = tf.Variable(offset, dtype=tf.float64, trainable=False)
-        self.factor = tf.Variable(factor, dtype=tf.float64, trainable=False)
-
-    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
-        centred = rows - self.offset
-        return centred * self.factor if self.factor.shape.rank == 1 else centred @ self.factor
+    def __call__(self, rows: tf.Tensor, fitted: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        centred, factor = rows - fitted["offset"], fitted["factor"]
+        return centred * factor if factor.shape.rank == 1 else centred @ factor
 
 
-def standardizer(passes: Passes) -> Linear:
+class Standardize(_Linear):
     """Gives each column mean 0 and variance 1. A constant column keeps its scale."""
-    origin = next(passes())[0][0]  # Measured from here, a constant column's mean is exact.
-    mean = origin + _mean_of(passes, lambda values: values - origin)
-    deviation = np.sqrt(_mean_of(passes, lambda values: (values - mean) ** 2))
-    return Linear(mean, 1 / np.where(deviation > 1e-14 * np.abs(mean), deviation, 1))
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        origin = next(training.chunks())[0][0]  # From here, a constant column's mean is exact.
+        mean = origin + _mean_of(training, lambda values: values - origin)
+        # In units of a power of two near the range, squares cannot underflow.
+        unit = np.ldexp(1.0, np.frexp(_range(training)[1])[1])
+        deviation = unit * np.sqrt(_mean_of(training, lambda values: ((values - mean) / unit) ** 2))
+        varies = deviation > np.maximum(1e-14 * np.abs(mean), np.finfo(float).tiny)
+        return {"offset": mean, "factor": 1 / np.where(varies, deviation, 1)}
 
 
-def entropy_weights(passes: Passes, class_count: int, power: int) -> Linear:
+class EntropyWeights(_Linear):
     """Weights each column's term of the distance by its mutual information with the class."""
-    lows, highs = zip(*((values.min(0), values.max(0)) for values, _ in passes()), strict=True)
-    low, span = np.min(lows, axis=0), np.max(highs, axis=0) - np.min(lows, axis=0)
-    counts = np.zeros((len(low), _ENTROPY_BINS, class_count))
-    for values, classes in passes():
-        bins = ((values - low) * (_ENTROPY_BINS / np.where(span > 0, span, 1))).astype(np.int64)
-        cells = np.arange(len(low)) * _ENTROPY_BINS + np.minimum(bins, _ENTROPY_BINS - 1)
-        cells = cells * class_count + classes[:, None]
-        counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
-    gain = _entropy(counts.sum(1)) + _entropy(counts.sum(2)) - _entropy(counts)
-    gain = np.where(gain > 1e-12, gain, 0)
-    weights = gain / gain.mean() if gain.any() else np.ones_like(gain)
-    return Linear(np.zeros_like(low), weights ** (1 / power))
+
+    uses_labels = True
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        low, span = _range(training)
+        if not len(low):
+            raise InputError("`entropy_weights` weights numeric columns, and there are none")
+        counts = np.zeros((len(low), _ENTROPY_BINS, training.class_count))
+        for values, classes in training.chunks():
+            bins = ((values - low) * (_ENTROPY_BINS / np.where(span > 0, span, 1))).astype(np.int64)
+            cells = np.arange(len(low)) * _ENTROPY_BINS + np.minimum(bins, _ENTROPY_BINS - 1)
+            cells = cells * training.class_count + classes[:, None]
+            counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
+        gain = _entropy(counts.sum(1)) + _entropy(counts.sum(2)) - _entropy(counts)
+        gain = np.where(gain > 1e-12, gain, 0)
+        weights = gain / gain.mean() if gain.any() else np.ones_like(gain)
+        return {"offset": np.zeros_like(low), "factor": weights ** (1 / training.power)}
 
 
-def projection(passes: Passes, class_count: int, components: int) -> Linear:
-    """Principal components, partly whitened within classes, then Fisher's discriminants."""
-    mean, total, between = _covariances(passes, class_count, components)
-    axes = np.linalg.eigh(total)[1][:, ::-1][:, :components]
-    total, between = axes.T @ total @ axes, axes.T @ between @ axes
-    spreads, turn = np.linalg.eigh(total - between)
-    spreads = np.maximum(spreads, 1e-4 * np.trace(total) / components + 1e-200)
-    white = turn / np.sqrt(spreads)
-    separating = np.linalg.eigh(white.T @ between @ white)[1][:, ::-1][:, : class_count - 1]
+class Projection(_Linear):
+    """PCA, partly whitened within classes, with the directions of LDA (Fisher, 1936) appended."""
 
-    def with_variance(directions: np.ndarray, variance: float) -> np.ndarray:
-        now = np.sum(directions * (total @ directions))
-        return directions * np.sqrt(variance / now) if now > 0 else directions
+    uses_labels = True
 
-    parts = [
-        with_variance(turn / spreads ** (_WHITENING / 2), 1),
-        with_variance(white @ separating, _DISCRIMINANT_SHARE),
-    ]
-    return Linear(mean, axes @ np.hstack(parts))
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        components = self.setting
+        mean, total, between = _covariances(training, components)
+        axes = np.linalg.eigh(total)[1][:, ::-1][:, :components]
+        total, between = axes.T @ total @ axes, axes.T @ between @ axes
+        spreads, rotation = np.linalg.eigh(total - between)
+        spreads = np.maximum(spreads, 1e-4 * np.trace(total) / components + 1e-200)
+        whitening = rotation / np.sqrt(spreads)
+        discriminants = np.linalg.eigh(whitening.T @ between @ whitening)[1][:, ::-1]
+
+        def with_variance(directions: np.ndarray, variance: float) -> np.ndarray:
+            now = np.sum(directions * (total @ directions))
+            return directions * np.sqrt(variance / now) if now > 0 else directions
+
+        lda = whitening @ discriminants[:, : training.class_count - 1]
+        pca = rotation / spreads ** (_WHITENING / 2)
+        directions = np.hstack([with_variance(pca, 1), with_variance(lda, _DISCRIMINANT_SHARE)])
+        return {"offset": mean, "factor": axes @ directions}
 
 
-def _covariances(passes: Passes, class_count: int, components: int) -> tuple[np.ndarray, ...]:
+def _covariances(training: Training, components: int) -> tuple[np.ndarray, ...]:
     """The mean, the covariance of the rows, and that of their classes' means."""
-    origin = next(passes())[0].mean(axis=0)  # Near enough to the mean to keep the sums accurate.
-    columns = len(origin)
+    # Near enough to the mean to keep the sums accurate.
+    origin = next(training.chunks())[0].mean(axis=0)
+    columns, class_count = len(origin), training.class_count
     if not components <= columns <= _WIDEST_PROJECTED:
         raise InputError(
-            f"components needs from {components} to {_WIDEST_PROJECTED} columns to project; "
-            f"got {columns}"
+            f"`components` needs from {components} to {_WIDEST_PROJECTED} numeric columns to "
+            f"project; got {columns}"
         )
     products, sums = np.zeros((columns, columns)), np.zeros((class_count, columns))
     counts = np.zeros(class_count)
-    for values, classes in passes():
+    for values, classes in training.chunks():
         values = values - origin
         products += values.T @ values
         sums += tf.math.unsorted_segment_sum(values, classes, class_count).numpy()
@@ -95,9 +103,15 @@ def _covariances(passes: Passes, class_count: int, components: int) -> tuple[np.
     return origin + mean, *(m / counts.sum() - np.outer(mean, mean) for m in (products, between))
 
 
-def _mean_of(passes: Passes, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _range(training: Training) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least value, and how far its greatest is from that."""
+    lows, highs = zip(*((v.min(0), v.max(0)) for v, _ in training.chunks()), strict=True)
+    return np.min(lows, axis=0), np.max(highs, axis=0) - np.min(lows, axis=0)
+
+
+def _mean_of(training: Training, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     count, total = 0, np.zeros(())
-    for values, _ in passes():
+    for values, _ in training.chunks():
         count, total = count + len(values), total + function(values).sum(axis=0)
     return total / count
 

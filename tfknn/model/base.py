@@ -1,201 +1,306 @@
-"""What classifiers and regressors share: all but the meaning of their labels."""
+"""kNN prediction: features, then search, then vote. Subclasses say what the labels mean."""
 
 import abc
-import itertools
+import dataclasses
+import importlib
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import tensorflow as tf
 
-from tfknn import metrics, pictures, voting
+from tfknn import metrics, voting
+from tfknn._internal import text
 from tfknn._internal.batches import Data, batches, labelled_batches
 from tfknn._internal.examples import Examples
-from tfknn.errors import InputError, check_choice
-from tfknn.features import Features
-from tfknn.model import saving
-from tfknn.options import FeatureOptions
-from tfknn.search import Index, Neighbors, check_k
-
-
-class Poll(NamedTuple):
-    """Some queries' neighbours, and their `[queries, k]` ballots under each weighting."""
-
-    neighbors: Neighbors
-    ballots: dict[str, tf.Tensor]
+from tfknn._internal.ids import Ids
+from tfknn._internal.variables import as_variable
+from tfknn.config import WEIGHTINGS, ModelConfig, lookup
+from tfknn.errors import InputError
+from tfknn.model import inputs
+from tfknn.model.metadata import Metadata
+from tfknn.model.parts import Parts
+from tfknn.search import Neighbors, check_k
 
 
 class Model(tf.Module, abc.ABC):
-    """The base of `Classifier` and `Regressor`, which document the main arguments.
+    """The base of `Classifier` and `Regressor`.
 
-    Args:
-        columns, target: the names of a table's feature and label columns, to match files by.
-        convention: how a picture is brought to the examples' form. By default, it is inferred.
-        public: whether a server may show the examples to anyone.
-        fitted: features to use in place of fitting them anew.
-        index_type: builds the index.
-        **features: see `FeatureOptions`.
+    Attributes:
+        config: the options.
+        metadata: the names of the columns and the classes, and the like.
+        table: the step for a table's columns, if they have names.
+        examples: the training rows, as numbers.
+        labels: their labels, or targets.
+        features: the chosen feature steps, if there are any.
+        index: searches the examples' features.
     """
 
     task: ClassVar[str]
-    weightings: ClassVar[tuple[str, ...]]
+    # The outputs of a vote. The first is the prediction.
+    vote_outputs: ClassVar[tuple[str, ...]]
 
-    def __init__(
-        self,
-        examples: Data,
-        labels: Data,
-        k: int,
-        metric: str,
-        weights: str,
-        *,
-        columns: Sequence[str] = (),
-        target: Sequence[str] = (),
-        convention: str | None = None,
-        public: bool = False,
-        fitted: Features | None = None,
-        index_type: Callable[[Data, str], Index] = Index,
-        **features: Any,
-    ) -> None:
-        super().__init__()
-        metrics.create(metric)
-        check_choice("weights", weights, self.weightings)
-        if convention is not None:
-            check_choice("convention", convention, pictures.CONVENTIONS)
-        self.metric, self.weights, self.public = metric, weights, bool(public)
-        self.columns, self.target = tuple(columns), tuple(target)
-        self.feature_options = FeatureOptions(**features)
-        self._convention = convention
-
+    def __init__(self, examples: Data, labels: Data, arguments: dict[str, Any]) -> None:
+        config, metadata = ModelConfig.from_names(arguments), Metadata.from_names(arguments)
+        table, config, metadata = inputs.fit_table(examples, labels, config, metadata)
         examples, label_batches = labelled_batches(examples, labels)
-        self.examples = examples if isinstance(examples, Examples) else Examples(examples)
-        self.labels = self.read_labels(label_batches)
-        self._learn_labels()
-        self.k = int(check_k(k, len(self.labels)))
-        if weights == "hyperplane":
-            voting.check_hyperplane_k(self.k)
-        if index_type is Index:  # A shard holds all the labels, but only its own examples.
-            check_label_count(self.labels, self.examples.count)
+        if not isinstance(examples, Examples):
+            rows = inputs.encode(examples, table, metadata.columns)
+            examples = Examples(rows, False if table else None)
+        labels = self.read_labels(label_batches)
+        check_label_count(labels, examples.count)
+        ids = Ids.of(arguments["ids"], len(labels))
+        self._assemble(Parts(config, metadata, table, examples, labels, ids))
 
-        self.features: Features | None = None
-        points: Data = self.examples
-        if self.feature_options.chosen():
-            self.features = features_of = fitted or self._fit_features()
-            points = (features_of(piece) for piece in self.examples.chunks())
-        self.index = index_type(points, metric)
+    def answer(
+        self, queries: Data, k: Any = None, outputs: Sequence[str] | None = None
+    ) -> dict[str, tf.Tensor]:
+        """Searches once, and gives what follows from the neighbours.
+
+        Args:
+            queries: a batch in the form of the examples.
+            k: how many neighbours vote; by default the model's k.
+            outputs: which of `output_names` to give; by default all.
+
+        Returns:
+            A tensor for each output, with one row for each query.
+
+        Raises:
+            InputError: if the queries do not fit the examples, or k is out of range.
+        """
+        k = check_k(self.k if k is None else k, self.index.size)
+        outputs = self.output_names if outputs is None else outputs
+        votes = tuple(name for name in outputs if name not in self._neighbor_outputs)
+
+        def answer_batch(points: tf.Tensor) -> dict[str, tf.Tensor]:
+            neighbors = self.index.search_checked(points, k)
+            found = self.vote(neighbors, self.weigh(points, neighbors), votes) if votes else {}
+            return found | {n: self._of_neighbors(n, neighbors) for n in outputs if n not in votes}
+
+        return self.map_points(answer_batch, queries)
 
     def predict(self, queries: Data, k: int | None = None) -> Any:
-        """Each query's label or value, as an array (a tensor inside a `tf.function`)."""
-        return self._answer(queries, k, self.output)
+        """Each query's label or value.
+
+        Args:
+            queries: a batch in the form of the examples.
+            k: how many neighbours vote; by default the model's k.
+
+        Returns:
+            An array, or inside a `tf.function` a tensor. With `max_distance` the array is masked
+            where a query is unknown; inside a `tf.function`, `answer` gives that as `known`.
+
+        Raises:
+            InputError: if the queries do not fit the examples, or k is out of range.
+        """
+        name = self.vote_outputs[0]
+        if not tf.executing_eagerly():
+            return self.answer(queries, k, [name])[name]
+        found = self.answer(queries, k, [name, "known"] if "known" in self.output_names else [name])
+        predictions = text.to_numpy(found[name])
+        if "known" not in found:
+            return predictions
+        masked: Any = np.ma.masked_array(predictions, mask=False)
+        masked[~found["known"].numpy()] = np.ma.masked
+        return masked
 
     def neighbors(self, queries: Data, k: int | None = None) -> Neighbors:
-        """The distances and training indices of each query's neighbours, both `[queries, k]`."""
-        return self.poll(queries, k, weightings=()).neighbors
+        """Each query's nearest examples.
 
-    def add(self, examples: Data, labels: Data = None) -> Self:
-        """A new model with these examples after the old ones. Its features are fitted anew."""
+        Args:
+            queries: a batch in the form of the examples.
+            k: how many; by default the model's k.
+
+        Returns:
+            Distances and row numbers, both `[queries, k]`. `model.ids[indices]` gives the ids.
+
+        Raises:
+            InputError: if the queries do not fit the examples, or k is out of range.
+        """
+        k = check_k(self.k if k is None else k, self.index.size)
+        return self.map_points(lambda points: self.index.search_checked(points, k), queries)
+
+    def add(
+        self, examples: Data, labels: Data = None, ids: Any = None, *, refit: bool = True
+    ) -> Self:
+        """A new model with more examples after the old ones. This one stays as it is.
+
+        Args:
+            examples: in the form of the old ones. They may bring new categories.
+            labels: as for the constructor. They may bring new classes.
+            ids: by default, the numbers after the highest so far.
+            refit: whether to fit feature steps such as `standardize` anew, which builds the index
+                again. Without it, or without such steps, the index is only extended.
+
+        Returns:
+            The new model.
+
+        Raises:
+            InputError: if the examples or labels do not fit the model, or an id is in use.
+        """
+        table = self.table and self.table.extended(examples)
         examples, label_batches = labelled_batches(examples, labels)
-        old = self.examples
-        new = (old.check(b).numpy().reshape(-1, *old.shape) for b in batches(examples, "examples"))
-        joined = Examples(itertools.chain(old.chunks(), new), old.pixels)
+        encoded = batches(inputs.encode(examples, table, self.metadata.columns), "examples")
+        rows = [self.examples.check(batch).numpy() for batch in encoded]
         added = self.read_labels(label_batches, like=self.labels)
-        check_label_count(added, joined.count - old.count)
-        # What was added is the user's own, whatever the old examples were.
-        options: dict[str, Any] = self.options() | {"public": False}
-        return type(self)(joined, np.concatenate([self.labels, added]), **options)
+        check_label_count(added, sum(map(len, rows)))
+        if not len(added):
+            return self
+        parts = dataclasses.replace(self.parts, table=table)
+        return self.from_parts(parts.with_rows(rows, added, ids, refit))
+
+    def remove(self, ids: Any, *, refit: bool = True) -> Self:
+        """A new model without some examples. The rest keep their ids and their order.
+
+        Args:
+            ids: those of the examples to remove.
+            refit: as for `add`.
+
+        Returns:
+            The new model.
+
+        Raises:
+            InputError: if no example has one of the ids, or fewer than k would be left.
+        """
+        return self.from_parts(self.parts.without_rows(ids, refit))
 
     def export(self, model_dir: str | os.PathLike[str]) -> str:
-        """Writes the next version of a SavedModel in `model_dir`, and gives its path."""
-        return saving.export(self, model_dir)
+        """Writes the model as a SavedModel, whole or not at all.
 
-    def options(self) -> dict[str, Any]:
-        """The arguments that build a model like this one."""
-        names = ("k", "metric", "weights", "convention", "public")
-        tables = {"columns": list(self.columns), "target": list(self.target)}
-        return {name: getattr(self, name) for name in names} | tables | vars(self.feature_options)
+        Args:
+            model_dir: the folder of its versions.
 
-    @property
-    def convention(self) -> str | None:
-        """How a picture is brought to the examples' form; None unless they are images."""
-        if self._convention is None and self.examples.pixels:
-            rows = np.linspace(0, self.examples.count - 1, min(self.examples.count, 1000))
-            self._convention = pictures.infer_convention(self.examples.read(rows.astype(int)))
-        return self._convention
+        Returns:
+            The path of the new version.
 
-    def poll(self, queries: Data, k: Any = None, weightings: Sequence[str] | None = None) -> Poll:
-        """Searches once, and weighs the neighbours in the model's way or in the given ways."""
-        k = check_k(self.k if k is None else k, self.index.size)
-
-        def poll_batch(batch: tf.Tensor) -> Poll:
-            if self.features is None:
-                return self._weigh(batch, self.index.search_checked(batch, k), weightings)
-            points = self.features(batch)
-            return self._weigh(points, self.index.search(points, k), weightings)
-
-        return self.examples.map_queries(poll_batch, queries)
-
-    def poll_others(self, rows: np.ndarray, k: int, weightings: Sequence[str]) -> Poll:
-        """As `poll` for these training rows, each without itself. Its duplicates stay."""
-        points = self.index.gather(rows)
-        distances, indices = self.index.search(points, k + 1)
-        # Duplicates with lower numbers may push a row out of its own list.
-        own = tf.cumsum(tf.cast(indices == rows[:, None], tf.int32), axis=1)[:, :k]
-        others = (tf.where(own > 0, part[:, 1:], part[:, :k]) for part in (distances, indices))
-        return self._weigh(points, Neighbors(*others), weightings)
-
-    def blind_to(self, rows: np.ndarray) -> Self:
-        """A model of the same examples whose features were fitted without these rows."""
-        fitted = self._fit_features(np.setdiff1d(np.arange(self.examples.count), rows))
-        return type(self)(self.examples, self.labels, fitted=fitted, **self.options())
+        Raises:
+            InputError: if the folder cannot be written.
+        """
+        return importlib.import_module("tfknn.saved_model").export(self, model_dir)
 
     @property
-    @abc.abstractmethod
-    def output(self) -> str:
-        """The name of the prediction among the outputs."""
+    def k(self) -> int:
+        """How many neighbours vote."""
+        return self.config.k
 
+    @property
+    def metric(self) -> str:
+        """The name of the distance."""
+        return self.config.metric
+
+    @property
+    def weights(self) -> str:
+        """The name of the weighting."""
+        return self.config.weights
+
+    @property
+    def ids(self) -> np.ndarray:
+        """Each example's id; by default its row number."""
+        return self.parts.ids.values
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """The outputs that `answer` can give."""
+        return (*self.vote_outputs, *self._neighbor_outputs)
+
+    # The rest serves evaluation, exports and subclasses.
+
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        """A model of parts that are already checked."""
+        model = cls.__new__(cls)
+        model._assemble(parts)
+        return model
+
+    def replace(self, **parts: Any) -> Self:
+        """A model with other `Parts`. Give None for the features or index that they outdate."""
+        return self.from_parts(dataclasses.replace(self.parts, **parts))
+
+    def map_points(self, function: Callable[[tf.Tensor], Any], queries: Data) -> Any:
+        """Applies `function` to batches of the queries' features, and joins its results."""
+        return self.map_encoded(function, inputs.encode(queries, self.table, self.metadata.columns))
+
+    def map_encoded(self, function: Callable[[tf.Tensor], Any], rows: Data) -> Any:
+        """As `map_points`, for rows of numbers such as those in `examples`."""
+        features = self.features
+        if features is None:
+            return self.examples.map_queries(function, rows)
+        return self.examples.map_queries(
+            lambda checked: self.index.examples.map_queries(function, features(checked)), rows
+        )
+
+    def weigh(self, points: tf.Tensor, neighbors: Neighbors, name: str | None = None) -> tf.Tensor:
+        """`[queries, k]` weights, by the model's weighting or by the one that is named."""
+
+        def offsets(chunk: slice) -> tf.Tensor:
+            metric = metrics.create(self.metric, self.config.p, self.parts.categories)
+            return metric.offsets(points[chunk], self.index.gather(neighbors.indices[chunk]))
+
+        def classes() -> tf.Tensor:
+            return self._classes_of(neighbors.indices)
+
+        near = voting.Neighborhood(
+            neighbors.distances, classes, offsets, self.index.examples.columns
+        )
+        return lookup("weights", name or self.weights, WEIGHTINGS)(near, self.config)
+
+    def traced_variables(self) -> list[tf.Variable]:
+        """Prepares for tracing, and gives the variables that a traced `answer` reads."""
+        searched = self.index.traced_variables()
+        owned = [part.variables for part in (self.table, self.features) if part is not None]
+        return [*searched, *self._variables.values(), *(v for each in owned for v in each)]
+
+    @classmethod
     @abc.abstractmethod
-    def read_labels(self, parts: list[Any], like: np.ndarray | None = None) -> np.ndarray:
+    def read_labels(cls, parts: list[Any], like: np.ndarray | None = None) -> np.ndarray:
         """Checks and joins batches of labels, which must be of the same kind as `like`."""
 
     @abc.abstractmethod
-    def decide(self, indices: tf.Tensor, ballots: tf.Tensor) -> np.ndarray:
+    def vote(
+        self, neighbors: Neighbors, weights: tf.Tensor, outputs: tuple[str, ...]
+    ) -> dict[str, tf.Tensor]:
+        """Some of `vote_outputs`."""
+
+    @abc.abstractmethod
+    def running_votes(self, indices: Any, weights: Any) -> np.ndarray:
         """`[queries, k, ...]` predictions: from the first neighbour, the first two, and so on."""
 
     @abc.abstractmethod
-    def outputs(self, poll: Poll, names: Sequence[str]) -> dict[str, tf.Tensor]:
-        """Some of the outputs that follow from a poll, by name."""
+    def _learn_labels(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Each row's class number, and the arrays that the vote reads as variables."""
 
     @abc.abstractmethod
-    def _learn_labels(self) -> None:
-        """Puts `self.labels` where the graph can read them."""
+    def _classes_of(self, indices: tf.Tensor) -> tf.Tensor:
+        """The class numbers of the examples at `[...]` row numbers."""
 
-    def _class_numbers(self) -> np.ndarray:
-        return np.zeros(self.examples.count, np.int32)
+    def _assemble(self, parts: Parts) -> None:
+        tf.Module.__init__(self)
+        self.config, self.metadata, self.labels = parts.config, parts.metadata, parts.labels
+        check_k(self.k, len(self.labels))
+        self.class_numbers, arrays = self._learn_labels()
+        arrays |= {"ids": parts.ids.values} if parts.ids.given else {}
+        self._variables = {name: as_variable(array) for name, array in arrays.items()}
+        self.parts = parts = parts.completed(self.class_numbers)
+        self.table, self.examples = parts.table, parts.examples
+        self.features, self.index = parts.features, parts.index
 
-    def _ballots(self, weights: str, points: tf.Tensor, neighbors: Neighbors) -> tf.Tensor:
-        if weights == "uniform":
-            return tf.ones_like(neighbors.distances)
-        return voting.distance_ballots(neighbors.distances)
+    @property
+    def _neighbor_outputs(self) -> tuple[str, ...]:
+        ids = ["neighbor_ids"] if self.parts.ids.given else []
+        known = [] if self.config.max_distance is None else ["known"]
+        return ("neighbor_indices", "neighbor_distances", *ids, *known)
 
-    def _weigh(
-        self, points: tf.Tensor, neighbors: Neighbors, weightings: Sequence[str] | None
-    ) -> Poll:
-        weightings = [self.weights] if weightings is None else weightings
-        return Poll(neighbors, {w: self._ballots(w, points, neighbors) for w in weightings})
+    def _of_neighbors(self, output: str, neighbors: Neighbors) -> tf.Tensor:
+        return {
+            "neighbor_indices": lambda: neighbors.indices,
+            "neighbor_distances": lambda: neighbors.distances,
+            "neighbor_ids": lambda: tf.gather(self._variables["ids"].value(), neighbors.indices),
+            "known": lambda: neighbors.distances[:, 0] <= self.config.max_distance,
+        }[output]()
 
-    def _fit_features(self, rows: np.ndarray | None = None) -> Features:
-        power = metrics.create(self.metric).power
-        return Features.fit(self.feature_options, self.examples, self._class_numbers(), power, rows)
-
-    def _answer(self, queries: Data, k: int | None, name: str) -> Any:
-        answer = self.outputs(self.poll(queries, k), [name])[name]
-        return as_array(answer) if tf.executing_eagerly() else answer
-
-
-def as_array(tensor: Any) -> np.ndarray:
-    """A tensor's values, with `str` in place of TensorFlow's bytes."""
-    array = np.asarray(tensor)
-    return np.strings.decode(array.astype(bytes), "utf-8") if array.dtype == object else array
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_parts, (dataclasses.replace(self.parts, index=None),)
 
 
 def check_label_count(labels: np.ndarray, examples: int) -> None:

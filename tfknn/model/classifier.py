@@ -1,6 +1,5 @@
 """Labels a query by its neighbours' vote."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,13 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfknn import voting
+from tfknn._internal import text
 from tfknn._internal.batches import Data
-from tfknn.errors import InputError, check_choice
-from tfknn.model.base import Model, Poll
-from tfknn.options import TIES, WEIGHTS
+from tfknn._internal.graphs import shared_graph
+from tfknn.config import ModelConfig, documents_options
+from tfknn.model.base import Model
 from tfknn.search import Neighbors
 
 
+@documents_options
 class Classifier(Model):
     """A k-nearest-neighbour classifier.
 
@@ -23,128 +24,129 @@ class Classifier(Model):
     ['low', 'high']
 
     Args:
-        examples: `[rows, ...]` numbers, as an array, a tensor or a `tf.data.Dataset`.
-        labels: `[rows]` integers or strings. Leave them out for a dataset of pairs.
-        k: how many neighbours vote.
-        metric: "l1", "l2" or "cosine".
-        weights: "uniform", "distance" (1 / distance) or "hyperplane" (see docs/accuracy.md).
-        ties: a tied vote goes to the "lowest" or "highest" label, or to the "nearest" neighbour's.
+        examples: `[rows, ...]` numbers, as an array, a tensor or a `tf.data.Dataset`; or a table
+            with named columns, such as a DataFrame, which may have text and missing values.
+        labels: `[rows]` integers or text. Leave them out for a dataset of pairs.
+        {options}
+        ids: a distinct integer or text for each example. By default, its row number.
         class_names: a name to show for each label.
-        **options: `standardize`, `entropy_weights`, `deskew`, `gradient_stride`, `components`,
-            and those of `Model`.
+        columns: the names of an array's columns, by which tables of queries are matched.
+        target: the name of the label's column.
+        id_column: the name of the ids' column.
+        convention: how a picture is brought to the examples' form. By default, it is inferred.
+        public: whether a server's page may show the examples to anyone.
 
     Attributes:
         classes: the distinct labels, sorted. They order the probabilities.
+
+    Raises:
+        InputError: if the examples, the labels or an option cannot be used.
     """
 
     task = "classify"
-    output = "label"
-    weightings = WEIGHTS
+    vote_outputs = ("label", "probabilities", "vote_share")
 
     def __init__(
         self,
         examples: Data,
         labels: Data = None,
-        k: int = 5,
-        metric: str = "l1",
-        weights: str = "uniform",
-        ties: str = "lowest",
+        k: int = ModelConfig.k,
+        metric: str = ModelConfig.metric,
+        weights: str = ModelConfig.weights,
+        ties: str = ModelConfig.ties,
         *,
+        p: float = ModelConfig.p,
+        temperature: float = ModelConfig.temperature,
+        max_distance: float | None = ModelConfig.max_distance,
+        deskew: bool = ModelConfig.deskew,
+        gradient_stride: int = ModelConfig.gradient_stride,
+        standardize: bool | None = ModelConfig.standardize,
+        entropy_weights: bool = ModelConfig.entropy_weights,
+        components: int = ModelConfig.components,
+        ids: Any = None,
         class_names: Mapping[Any, str] | Sequence[tuple[Any, str]] = (),
-        **options: Any,
+        columns: Sequence[str] = (),
+        target: Sequence[str] = (),
+        id_column: str | None = None,
+        convention: str | None = None,
+        public: bool = False,
     ) -> None:
-        check_choice("ties", ties, TIES)
-        self.ties = ties
-        names = dict(class_names)
-        self._name_of = names.get  # A function, which tf.Module does not try to save.
-        super().__init__(examples, labels, k, metric, weights, **options)
+        super().__init__(examples, labels, locals())
 
     def predict_proba(self, queries: Data, k: int | None = None) -> Any:
-        """`[queries, classes]` shares of the vote, in the order of `classes`."""
-        return self._answer(queries, k, "probabilities")
+        """Each class's share of each query's vote.
+
+        Args:
+            queries: a batch in the form of the examples.
+            k: how many neighbours vote; by default the model's k.
+
+        Returns:
+            `[queries, classes]` in the order of `classes`: an array, or inside a `tf.function`
+            a tensor.
+
+        Raises:
+            InputError: if the queries do not fit the examples, or k is out of range.
+        """
+        shares = self.answer(queries, k, ["probabilities"])["probabilities"]
+        return shares.numpy() if tf.executing_eagerly() else shares
 
     def class_name(self, label: Any) -> str:
         """The name of a label or, where it has none, the label as text."""
-        return str(self._name_of(label, label))
+        return self.metadata.class_names.get(label, str(label))
 
-    def options(self) -> dict[str, Any]:
-        names = [(label, self.class_name(label)) for label in self.classes.tolist()]
-        return super().options() | {"ties": self.ties, "class_names": names}
+    @property
+    def ties(self) -> str:
+        """Which label wins a tied vote."""
+        return self.config.ties
 
-    def read_labels(self, parts: list[Any], like: np.ndarray | None = None) -> np.ndarray:
-        arrays = [array for array in map(_as_labels, parts) if len(array)]
+    @classmethod
+    def read_labels(cls, parts: list[Any], like: np.ndarray | None = None) -> np.ndarray:
+        advice = "; to predict quantities, use a Regressor (`task=regress`)"
+        arrays = [
+            array for part in parts if len(array := text.integers_or_text(part, "labels", advice))
+        ]
         labels = np.concatenate(arrays or [np.zeros(0, int) if like is None else like[:0]])
-        if like is not None and labels.dtype.kind != like.dtype.kind:
-            raise InputError(
-                f"the model's labels are like {like[0].item()!r}, and these are like "
-                f"{labels[0].item()!r}; give both as integers or both as text"
-            )
-        return labels
+        if like is not None:
+            text.check_same_kind(labels, like, "labels")
+        return text.unify(labels, like) if text.is_text(labels) else labels
 
-    def decide(self, indices: tf.Tensor, ballots: tf.Tensor) -> np.ndarray:
-        voters = self._voters(indices)
-        return self.classes[voting.winners(voters, ballots, self._class_count, self.ties, True)]
+    def vote(
+        self, neighbors: Neighbors, weights: tf.Tensor, outputs: tuple[str, ...]
+    ) -> dict[str, tf.Tensor]:
+        numbers, classes = (self._variables[name].value() for name in ("numbers", "classes"))
+        found = _vote(numbers, classes, neighbors.indices, weights, self.ties, outputs)
+        if tf.executing_eagerly():
+            return found
+        shapes = {"probabilities": [None, len(self.classes)]}
+        return {name: tf.ensure_shape(found[name], shapes.get(name, [None])) for name in found}
 
-    def outputs(self, poll: Poll, names: Sequence[str]) -> dict[str, tf.Tensor]:
-        voters, ballots = self._voters(poll.neighbors.indices), poll.ballots[self.weights]
-        outputs = {}
-        if "label" in names:
-            chosen = voting.winners(voters, ballots, self._class_count, self.ties)
-            outputs["label"] = tf.gather(self._labels.value(), chosen)
-            if "vote_share" in names:
-                outputs["vote_share"] = voting.share_of(chosen, voters, ballots)
-        if "probabilities" in names:
-            outputs["probabilities"] = voting.shares(voters, ballots, self._class_count)
-        return outputs
+    def running_votes(self, indices: Any, weights: Any) -> np.ndarray:
+        count = tf.constant(len(self.classes))
+        voters, weights = self._classes_of(indices), tf.convert_to_tensor(weights)
+        return self.classes[voting.winners(voters, weights, count, self.ties, True)]
 
-    def _learn_labels(self) -> None:
-        self.classes, class_numbers = np.unique(self.labels, return_inverse=True)
-        self._class_count = tf.constant(len(self.classes))
-        self._labels = tf.Variable(self.classes, trainable=False)
-        self._numbers = tf.Variable(class_numbers.astype(np.int32), trainable=False)
+    def _learn_labels(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        self.classes, numbers = text.factorize(self.labels)
+        return numbers, {"classes": self.classes, "numbers": numbers}
 
-    def _class_numbers(self) -> np.ndarray:
-        return self._numbers.numpy()
-
-    def _voters(self, indices: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._numbers.value(), indices)
-
-    def _ballots(self, weights: str, points: tf.Tensor, neighbors: Neighbors) -> tf.Tensor:
-        if weights != "hyperplane":
-            return super()._ballots(weights, points, neighbors)
-
-        def offsets(piece: slice) -> tf.Tensor:
-            found = self.index.gather(neighbors.indices[piece])
-            return self.index.distance.offsets(points[piece], found)
-
-        voters = self._voters(neighbors.indices)
-        return voting.hyperplane_ballots(offsets, voters, self.index.examples.columns)
+    def _classes_of(self, indices: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._variables["numbers"].value(), indices)
 
 
-def _as_labels(given: Any) -> np.ndarray:
-    """`[rows]` of int64 or str."""
-    # NumPy would turn a list of numbers and words into words.
-    labels = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise InputError(f"labels must have shape [rows], and not be one-hot; got {labels.shape}")
-    if labels.dtype.kind in "OST":
-        items = [item.decode() if isinstance(item, bytes) else item for item in labels.tolist()]
-        kind = str if items and isinstance(items[0], str) else numbers.Real | np.bool_
-        for row, item in enumerate(items):
-            if not isinstance(item, kind):
-                raise InputError(f"labels must be all integers or all text; row {row} is {item!r}")
-        labels = np.array(items)
-    if labels.dtype.kind == "U":
-        return labels
-    if labels.dtype.kind not in "biuf":
-        raise InputError(f"labels must be 64-bit integers or text; got {labels.dtype}")
-    with np.errstate(invalid="ignore"):
-        whole = labels.astype(np.int64)
-    if (wrong := np.flatnonzero(whole != labels)).size:
-        raise InputError(
-            f"labels must be integers or text, but row {wrong[0]} is {labels[wrong[0]]}; "
-            "to predict quantities, use a Regressor (--task=regress)"
-        )
-    return whole
+@shared_graph
+def _vote(
+    class_numbers: tf.Tensor,
+    classes: tf.Tensor,
+    indices: tf.Tensor,
+    weights: tf.Tensor,
+    ties: str,
+    outputs: tuple[str, ...],
+) -> dict[str, tf.Tensor]:
+    voters, count = tf.gather(class_numbers, indices), tf.size(classes)
+    winners = voting.winners(voters, weights, count, ties)
+    make = {
+        "label": lambda: tf.gather(classes, winners),
+        "vote_share": lambda: voting.vote_share(winners, voters, weights),
+        "probabilities": lambda: voting.probabilities(voters, weights, count),
+    }
+    return {name: make[name]() for name in outputs}

@@ -8,41 +8,61 @@ import tensorflow as tf
 
 from tfknn import voting
 from tfknn._internal.batches import Data
+from tfknn._internal.graphs import shared_graph
+from tfknn.config import ModelConfig, documents_options
 from tfknn.errors import InputError
-from tfknn.model.base import Model, Poll
+from tfknn.features.pipeline import steps_using_labels
+from tfknn.model.base import Model
+from tfknn.search import Neighbors
 
 
+@documents_options
 class Regressor(Model):
-    """A k-nearest-neighbour regressor.
+    """A k-nearest-neighbour regressor. It refuses the options that need classes.
 
     >>> Regressor([[0.0], [1.0], [9.0]], [10, 20, 90], k=2).predict([[0.5]]).tolist()
     [15.0]
 
     Args:
-        examples: `[rows, ...]` numbers, as an array, a tensor or a `tf.data.Dataset`.
+        examples: as for `Classifier`.
         targets: `[rows]` or `[rows, targets]` numbers. Leave them out for a dataset of pairs.
-        k: how many neighbours are averaged.
-        metric: "l1", "l2" or "cosine".
-        weights: "uniform" or "distance" (1 / distance).
-        **options: `standardize`, `deskew`, `gradient_stride`, and those of `Model`.
+        {options}
+        ids, columns, target, id_column, convention, public: as for `Classifier`.
+
+    Raises:
+        InputError: if the examples, the targets or an option cannot be used.
     """
 
     task = "regress"
-    output = "value"
-    weightings = ("uniform", "distance")
+    vote_outputs = ("value",)
 
     def __init__(
         self,
         examples: Data,
         targets: Data = None,
-        k: int = 5,
-        metric: str = "l1",
-        weights: str = "uniform",
-        **options: Any,
+        k: int = ModelConfig.k,
+        metric: str = ModelConfig.metric,
+        weights: str = ModelConfig.weights,
+        *,
+        p: float = ModelConfig.p,
+        temperature: float = ModelConfig.temperature,
+        max_distance: float | None = ModelConfig.max_distance,
+        deskew: bool = ModelConfig.deskew,
+        gradient_stride: int = ModelConfig.gradient_stride,
+        standardize: bool | None = ModelConfig.standardize,
+        entropy_weights: bool = ModelConfig.entropy_weights,
+        components: int = ModelConfig.components,
+        ids: Any = None,
+        columns: Sequence[str] = (),
+        target: Sequence[str] = (),
+        id_column: str | None = None,
+        convention: str | None = None,
+        public: bool = False,
     ) -> None:
-        super().__init__(examples, targets, k, metric, weights, **options)
+        super().__init__(examples, targets, locals())
 
-    def read_labels(self, parts: list[Any], like: np.ndarray | None = None) -> np.ndarray:
+    @classmethod
+    def read_labels(cls, parts: list[Any], like: np.ndarray | None = None) -> np.ndarray:
         try:
             targets = np.concatenate([np.asarray(part, np.float64) for part in parts])
         except (TypeError, ValueError) as error:
@@ -59,17 +79,28 @@ class Regressor(Model):
             raise InputError(f"the model has {like[0].size} targets; got shape {targets.shape}")
         return targets.reshape(len(targets), *like.shape[1:])
 
-    def decide(self, indices: tf.Tensor, ballots: tf.Tensor) -> np.ndarray:
-        return voting.means(
-            tf.gather(self._targets.value(), indices), ballots, running=True
-        ).numpy()
+    def vote(
+        self, neighbors: Neighbors, weights: tf.Tensor, outputs: tuple[str, ...]
+    ) -> dict[str, tf.Tensor]:
+        value = _mean(self._variables["targets"].value(), neighbors.indices, weights, False)
+        if not tf.executing_eagerly():
+            value = tf.ensure_shape(value, [None, *self.labels.shape[1:]])
+        return {"value": value}
 
-    def outputs(self, poll: Poll, names: Sequence[str]) -> dict[str, tf.Tensor]:
-        targets = tf.gather(self._targets.value(), poll.neighbors.indices)
-        targets = tf.ensure_shape(targets, [None, None, *self.labels.shape[1:]])
-        return {"value": voting.means(targets, poll.ballots[self.weights])}
+    def running_votes(self, indices: Any, weights: Any) -> np.ndarray:
+        indices, weights = tf.convert_to_tensor(indices), tf.convert_to_tensor(weights)
+        return _mean(self._variables["targets"].value(), indices, weights, True).numpy()
 
-    def _learn_labels(self) -> None:
-        if supervised := self.feature_options.supervised:
-            raise InputError(f"{supervised[0]} is fitted to classes, so a regressor cannot use it")
-        self._targets = tf.Variable(self.labels.copy(), trainable=False)
+    def _learn_labels(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        needy = steps_using_labels(self.config)
+        if needy := needy + ["weights=hyperplane"] * (self.weights == "hyperplane"):
+            raise InputError(f"`{needy[0]}` needs classes, so a regressor cannot use it")
+        return np.zeros(len(self.labels), np.int32), {"targets": self.labels}
+
+    def _classes_of(self, indices: tf.Tensor) -> tf.Tensor:
+        return tf.zeros_like(indices)
+
+
+@shared_graph
+def _mean(targets: tf.Tensor, indices: tf.Tensor, weights: tf.Tensor, running: bool) -> tf.Tensor:
+    return voting.means(tf.gather(targets, indices), weights, running)

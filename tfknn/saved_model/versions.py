@@ -1,35 +1,35 @@
-"""Writes a module and its signatures as the next version of a SavedModel, whole or not at all."""
+"""The numbered versions in a model's folder. A new one appears whole or not at all."""
 
 import errno
 import os
 import pathlib
 import shutil
 import uuid
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from tfknn.errors import InputError
 
 
-def versions(model_dir: str | os.PathLike[str]) -> list[int]:
-    """The version numbers in a model's folder, oldest first."""
-    names = os.listdir(model_dir) if os.path.isdir(model_dir) else []
-    return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+def versions(model_dir: str | os.PathLike[str]) -> dict[int, pathlib.Path]:
+    """The folder of each version of a model, oldest first. `00000123` is version 123."""
+    names = sorted(os.listdir(model_dir)) if os.path.isdir(model_dir) else []
+    found = {int(n): pathlib.Path(model_dir, n) for n in names if n.isascii() and n.isdigit()}
+    return dict(sorted(found.items()))
 
 
 def save_next_version(
-    module: tf.Module, signatures: Mapping[str, Any], model_dir: str | os.PathLike[str]
+    write: Callable[[pathlib.Path], None], model_dir: str | os.PathLike[str]
 ) -> pathlib.Path:
-    """Saves to a hidden folder and renames it, so that no server ever sees half a version."""
+    """Has `write` fill a hidden folder and renames it, so that no server sees half a version."""
     base = pathlib.Path(model_dir).expanduser()
     if (base / "saved_model.pb").exists():
         raise InputError(f"{base} is one version of a model; export to {base.parent}")
     partial = base / f".partial-{uuid.uuid4().hex}"
     try:
         partial.mkdir(parents=True)
-        tf.saved_model.save(module, str(partial), signatures=signatures)
+        write(partial)
         for path in [*partial.rglob("*"), partial]:
             _flush(path)
         path = _claim_next_version(partial, base)

@@ -1,0 +1,162 @@
+"""Turns a table's named columns into rows of numbers: the numeric ones, then category codes."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfknn._internal import frames
+from tfknn._internal.graphs import shared_graph
+from tfknn._internal.values import require
+from tfknn._internal.variables import as_variable
+
+_CHUNK_ELEMENTS = 2**20
+# The code of a category that no training row has. It equals no example's code.
+UNSEEN = -1
+
+
+class Columns(tf.Module):
+    """The columns of a table that a model uses. `column_kinds.fit_columns` chooses them.
+
+    Args:
+        names: the columns, in the user's order.
+        categories: the values of each text column. A value's code is its position.
+        fills: what stands in for each column's missing values: a number, or a category.
+            A column that has no fill refuses missing values.
+        notes: sentences for the user about what was done with which column.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        categories: Mapping[str, Sequence[str]] | None = None,
+        fills: Mapping[str, float | str] | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        super().__init__()
+        values = {name: tuple(each) for name, each in (categories or {}).items()}
+        arguments = (tuple(names), values, dict(fills or {}), tuple(notes))
+        self._arguments = lambda: arguments  # A function keeps tf.Module from wrapping them.
+        numbers = [self.fills.get(name, math.nan) for name in self.numeric]
+        self._fills = as_variable(np.array(numbers, np.float64))
+        self._lookup = [as_variable(part) for part in self._lookup_table()] if values else []
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns that are used, in the user's order."""
+        return self._arguments()[0]
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The values of each text column."""
+        return self._arguments()[1]
+
+    @property
+    def fills(self) -> dict[str, float | str]:
+        """What stands in for each column's missing values."""
+        return self._arguments()[2]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done with which column."""
+        return self._arguments()[3]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns of numbers."""
+        return [name for name in self.names if name not in self.categories]
+
+    def encode(self, table: Any) -> Iterator[np.ndarray]:
+        """At least one batch of float64 `[rows, columns]` for a table. Columns go by name."""
+        columns = frames.columns(table, self.names)
+        encoded = [frames.as_numbers(columns[name], name) for name in self.numeric]
+        for number, name in enumerate(self.categories):
+            values, positions = frames.as_text(columns[name], name)
+            encoded.append(self._codes(tf.constant(values)[:, None], number).numpy()[positions, 0])
+        size = max(_CHUNK_ELEMENTS // len(encoded), 1)
+        fills = np.pad(self._fills.numpy(), (0, len(self.categories)))
+        for start in range(0, max(len(encoded[0]), 1), size):
+            rows = np.array([column[start : start + size] for column in encoded], np.float64).T
+            yield np.ascontiguousarray(np.where(np.isnan(rows), fills, rows))
+
+    def encode_tensors(self, table: Mapping[str, Any]) -> tf.Tensor:
+        """As `encode`, in the graph, for `[batch]` tensors. NaN and "" are missing."""
+        numbers = [tf.cast(table[name], tf.float64) for name in self.numeric]
+        texts = [tf.convert_to_tensor(table[name], tf.string) for name in self.categories]
+        sizes = tf.stack([tf.size(column) for column in numbers + texts])
+        rule = "each column must have one value for each row; got lengths "
+        rows = require(tf.reduce_all(sizes == sizes[0]), rule, sizes, of=sizes[0])
+
+        def stack(columns: list[tf.Tensor]) -> tf.Tensor:
+            return tf.stack([tf.reshape(column, [rows]) for column in columns], axis=1)
+
+        parts = [self.fill(stack(numbers))] if numbers else []
+        parts += [tf.cast(self._codes(stack(texts), 0), tf.float64)] if texts else []
+        return tf.concat(parts, axis=1)
+
+    def fill(self, numbers: tf.Tensor) -> tf.Tensor:
+        """Rows of the numeric columns, in any shape, as float64 with the fills in place of NaN."""
+        fills, numbers = self._fills.value(), tf.cast(numbers, tf.float64)
+        repeated = tf.gather(fills, tf.range(tf.size(numbers)) % tf.size(fills))
+        return tf.where(tf.math.is_nan(numbers), tf.reshape(repeated, tf.shape(numbers)), numbers)
+
+    def decode(self, examples: np.ndarray) -> dict[str, list[Any]]:
+        """Encoded rows as a list of values for each column. An unseen category is None."""
+        encoded = dict(zip([*self.numeric, *self.categories], examples.T.tolist(), strict=True))
+        for name, values in self.categories.items():
+            encoded[name] = [None if c == UNSEEN else values[int(c)] for c in encoded[name]]
+        return {name: encoded[name] for name in self.names}
+
+    def extended(self, table: Any) -> Self:
+        """The same step, which also knows the categories in `table`. Old codes stay."""
+        if not (self.categories and frames.is_table(table)):
+            return self
+        categories = {
+            name: list(
+                dict.fromkeys([*self.categories[name], *frames.as_text(cells, name).counts()])
+            )
+            for name, cells in frames.columns(table, list(self.categories)).items()
+        }
+        return type(self)(self.names, categories, self.fills, self.notes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments()
+
+    def _codes(self, texts: tf.Tensor, first: int) -> tf.Tensor:
+        """The codes of `[rows, columns]` texts, of the text columns from `first` on."""
+        return _look_up(texts, tf.constant(first), *(part.value() for part in self._lookup))
+
+    def _lookup_table(self) -> tuple[np.ndarray, ...]:
+        """Hashes, keys and codes, sorted by hash. Plain variables need no table initialiser."""
+        codes = {}
+        for number, (name, values) in enumerate(self.categories.items()):
+            codes[f"{number}:"] = values.index(str(self.fills[name]))
+            for code, value in enumerate(values):
+                # No stock op normalises Unicode, so both forms are keys.
+                for spelling in (value, unicodedata.normalize("NFD", value)):
+                    codes[f"{number}:{spelling}"] = code
+        keys = np.array(list(codes), object)
+        hashes = _hash(tf.constant(keys)).numpy()
+        order = np.argsort(hashes)
+        return hashes[order], keys[order], np.array(list(codes.values()), np.int32)[order]
+
+
+@shared_graph
+def _look_up(
+    texts: tf.Tensor, first: tf.Tensor, hashes: tf.Tensor, keys: tf.Tensor, codes: tf.Tensor
+) -> tf.Tensor:
+    # This is `text.clean` in stock ops.
+    visible = tf.strings.regex_replace(texts, r"[\x{200B}\x{FEFF}]", "")
+    spaced = tf.strings.regex_replace(visible, r"[\s\p{Z}\x0B\x1C-\x1F\x{85}]+", " ")
+    numbers = tf.strings.as_string(first + tf.range(tf.shape(texts)[1]))
+    wanted = tf.reshape(numbers + ":" + tf.strings.strip(spaced), [-1])
+    places = tf.minimum(tf.searchsorted(hashes, _hash(wanted)), tf.size(keys) - 1)
+    found = tf.where(tf.gather(keys, places) == wanted, tf.gather(codes, places), UNSEEN)
+    return tf.reshape(found, tf.shape(texts))
+
+
+def _hash(keys: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(keys, 2**63 - 1)
