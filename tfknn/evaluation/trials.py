@@ -22,7 +22,9 @@ from tfknn.search import Neighbors, check_k
 # Is told how many more examples have been searched.
 Progress = Callable[[int], Any]
 
-_STEP_ELEMENTS = 2**21
+_STEP_ELEMENTS = 2**22
+# The index checks that a whole answer fits in memory, and this one comes a step at a time.
+_LARGEST_PREPARED_K = 100
 _TOP = 5
 _FEWEST_CLASSES_FOR_TOP = 11
 
@@ -118,15 +120,17 @@ def run_trial(
     def step(voter: Model, points: tf.Tensor, neighbors: Neighbors) -> _Step:
         return _vote(voter, points, neighbors, weightings, every_k)
 
-    def check_room(count: int) -> None:
+    def prepare(count: int) -> None:
+        advice = "use a smaller `max_k`, or fewer examples"
         each = 12 + len(weightings) * (8 + model.labels[:1].nbytes)
-        require_memory(2 * count * k * each * every_k, f"scoring every k up to {k:,}")
+        require_memory(2 * count * k * each * every_k, f"scoring every k up to {k:,}", advice)
+        model.index.prepare(count, min(k, _LARGEST_PREPARED_K))
 
     if examples is None:
         if labels is not None:
             raise InputError("labels were given without their examples")
         rows = np.arange(model.index.size) if rows is None else rows
-        check_room(len(rows))
+        prepare(len(rows))
         order, searches = leave_one_out.search(model, rows, k, size)
         joined = _join((step(*search) for search in searches), progress)
         joined, truth = tf.nest.map_structure(lambda a: a[order], joined), model.labels[rows]
@@ -134,7 +138,7 @@ def run_trial(
         rows = None
         examples, label_batches = labelled_batches(examples, labels)
         if label_batches:  # Refuse bad labels before the search, where they are already known.
-            check_room(len(model.read_labels(label_batches, like=model.labels)))
+            prepare(len(model.read_labels(label_batches, like=model.labels)))
         searches = _search(model, examples, k, size)
         joined = _join((step(*search) for search in searches), progress)
         truth = model.read_labels(label_batches, like=model.labels)
@@ -169,7 +173,8 @@ def _vote(
     kept = tf.nest.map_structure(
         lambda part: part.numpy()[:, : None if every_k else 1].copy(), (neighbors, weights)
     )
-    return _Step(*kept, predictions, _leaders(model, neighbors, weights.get(model.weights)))
+    leaders = _leaders(model, neighbors, weights.get(model.weights))
+    return _Step(kept[0], kept[1], predictions, leaders)
 
 
 def _leaders(model: Model, neighbors: Neighbors, weights: tf.Tensor | None) -> np.ndarray:

@@ -69,7 +69,7 @@ class Model(tf.Module, abc.ABC):
         Raises:
             InputError: if the queries do not fit the examples, or k is out of range.
         """
-        k = check_k(self.k if k is None else k, self.index.size)
+        k = self._prepare(queries, k)
         outputs = self.output_names if outputs is None else outputs
         votes = tuple(name for name in outputs if name not in self._neighbor_outputs)
 
@@ -118,7 +118,7 @@ class Model(tf.Module, abc.ABC):
         Raises:
             InputError: if the queries do not fit the examples, or k is out of range.
         """
-        k = check_k(self.k if k is None else k, self.index.size)
+        k = self._prepare(queries, k)
         return self.map_points(lambda points: self.index.search_checked(points, k), queries)
 
     def add(
@@ -273,6 +273,13 @@ class Model(tf.Module, abc.ABC):
     @abc.abstractmethod
     def _classes_of(self, indices: tf.Tensor) -> tf.Tensor:
         """The class numbers of the examples at `[...]` row numbers."""
+
+    def _prepare(self, queries: Data, k: Any) -> Any:
+        """The checked k. The index is told how much work is coming, where that is known."""
+        k = check_k(self.k if k is None else k, self.index.size)
+        if tf.executing_eagerly() and (shape := getattr(queries, "shape", ())):
+            self.index.prepare(shape[0], int(k))
+        return k
 
     def _assemble(self, parts: Parts) -> None:
         tf.Module.__init__(self)

@@ -33,14 +33,16 @@ def export(source: Model | Index, model_dir: str | os.PathLike[str]) -> str:
 def python_names(names: Iterable[str]) -> dict[str, str]:
     """A distinct identifier for each input's name: a loaded signature takes keyword arguments."""
     identifiers: dict[str, str] = {}
+    taken = {*keyword.kwlist, "self"}
     for name in names:
         identifier = re.sub(r"[^A-Za-z0-9_]", "_", name)
         if not identifier[:1].isalpha():
             identifier = "column_" + identifier
-        while keyword.iskeyword(identifier) or identifier == "self" or identifier in identifiers:
+        while identifier.lower() in taken or keyword.iskeyword(identifier):
             identifier += "_"
-        identifiers[identifier] = name
-    return {name: identifier for identifier, name in identifiers.items()}
+        taken.add(identifier.lower())
+        identifiers[name] = identifier
+    return identifiers
 
 
 def _trace(signature: signatures.Signature) -> Any:
@@ -54,11 +56,11 @@ def _trace(signature: signatures.Signature) -> Any:
 
 
 def _restore_input_names(path: pathlib.Path, found: Mapping[str, signatures.Signature]) -> None:
-    """Gives servers the columns' own names, which TensorFlow can only trace as identifiers."""
+    """Gives servers the columns' own names, where TensorFlow wrote lower-case identifiers."""
     changed = {
         key: names
         for key, signature in found.items()
-        if (names := {new: old for old, new in python_names(signature.inputs).items()})
+        if (names := {new.lower(): old for old, new in python_names(signature.inputs).items()})
         and list(names) != list(names.values())
     }
     if not changed:
@@ -67,7 +69,10 @@ def _restore_input_names(path: pathlib.Path, found: Mapping[str, signatures.Sign
     saved = saved_model_pb2.SavedModel.FromString(file.read_bytes())
     for key, names in changed.items():
         inputs = saved.meta_graphs[0].signature_def[key].inputs
-        infos = {names[identifier]: info.SerializeToString() for identifier, info in inputs.items()}
+        infos = {
+            names[identifier.lower()]: info.SerializeToString()
+            for identifier, info in inputs.items()
+        }
         inputs.clear()
         for name, info in infos.items():
             inputs[name].ParseFromString(info)
