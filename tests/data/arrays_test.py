@@ -22,6 +22,13 @@ class ArraysTest(FilesTestCase):
         self.assertPart(source.train, np.eye(2), ["a", "b"])
         self.assertEqual((source.train.dtype, source.test), (np.float32, None))
 
+    def test_labels_that_look_the_same_are_one_class(self):
+        source = load(self.save(x=np.eye(3), y=["a é", "a\xa0é", "a e\u0301"]))
+        self.assertEqual(source.train.labels.tolist(), ["a é"] * 3)
+
+    def test_a_target_that_would_be_rounded_is_refused(self):
+        self.assertRefused(r"above 2\^53", self.save(x=[1], y=[2**53 + 1]), task="regress")
+
     def test_faults_are_named(self):
         eye = np.eye(2)
         for pattern, arrays in {
@@ -38,5 +45,5 @@ class ArraysTest(FilesTestCase):
 
     def test_other_files_are_refused(self):
         self.assertRefused("cannot read .*set.npz", self.write("set.npz", "<html>"))
-        self.assertRefused("give a .csv, .tsv or .npz", self.write("set.xlsx", ""))
+        self.assertRefused("give a table, an .npz", self.write("set.pkl", b"\x80\x04\0"))
         self.assertRefused("absent.npz does not exist", self.folder / "absent.npz")

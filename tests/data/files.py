@@ -12,7 +12,10 @@ from tfknn import data
 from tfknn.errors import InputError
 
 _rng = np.random.default_rng(0)
-IMAGES = _rng.integers(0, 256, (50, 28, 28, 1), np.uint8)
+# Noise on upright stripes, so that flat rows pass for images.
+IMAGES = _rng.integers(0, 192, (50, 1, 28, 1), np.uint8) + _rng.integers(
+    0, 64, (50, 28, 28, 1), "B"
+)
 LABELS = _rng.integers(0, 10, 50, np.uint8)
 TRAIN, TEST = slice(0, 40), slice(40, 50)
 PIXELS = IMAGES.reshape(50, 784)

@@ -24,6 +24,12 @@ class FoldersTest(FilesTestCase):
         source = load(self.folder)
         self.assertColours(source.train, [1, 2], [10, 2])
         self.assertColours(source.test, [76], [2])
+        self.assertEqual(source.train.ids.tolist(), ["train/10/a.png", "train/2/a.png"])
+
+    def test_names_that_look_the_same_are_one_class(self):
+        for name in ("a é", "a\xa0é", "a e\u0301"):
+            self.picture(f"{name}/a.png", 1)
+        self.assertEqual(load(self.folder).train.labels.tolist(), ["a é"] * 3)
 
     def test_one_colour_picture_makes_all_rgb(self):
         self.picture("a/1.png", 9)
@@ -34,11 +40,11 @@ class FoldersTest(FilesTestCase):
     def test_mixed_sizes_need_image_size(self):
         self.picture("a/1.png", 5, size=(8, 8))
         self.picture("b/2.png", 6, size=(9, 7))
-        self.assertRefused("2.png is 7x9.*--image_size", self.folder)
+        self.assertRefused("2.png is 7x9.*`image_size`", self.folder)
         self.assertColours(load(self.folder, image_size=(2, 3)).train, [5, 6], ["a", "b"])
 
     def test_image_size_is_refused_where_it_would_do_nothing(self):
-        self.assertRefused("--image_size resizes only", "sample", image_size=(8, 8))
+        self.assertRefused("`image_size` resizes only", "sample", image_size=(8, 8))
 
     def test_faults_are_named(self):
         self.assertRefused("no IDX files and no pictures", self.folder)

@@ -27,6 +27,17 @@ class QueriesTest(FilesTestCase):
             with self.subTest(text):
                 self.assertAllEqual(self.table(text), [[1, 2], [3, 4]])
 
+    def test_a_closing_total_is_not_a_query(self):
+        with self.assertRaisesRegex(InputError, "line 4, column shop: 'Total' sums the table up"):
+            self.table("shop,width,height\na,1,2\nb,3,4\nTotal,4,6\n")
+
+    def test_ids_labels_and_categories(self):
+        path = self.write("a.csv", "no,grade,kind\n007,1,x\n007,Average,y\n")
+        named = {"categories": ["grade"], "id_column": "no", "unused": ["remark"]}
+        part = read_queries(path, (1,), ("remark", "grade"), ("kind",), Options(), **named)
+        self.assertEqual(part.inputs().to_pydict(), {"grade": ["1", "Average"]})
+        self.assertEqual((part.ids.tolist(), part.labels.tolist()), (["007"] * 2, ["x", "y"]))
+
     def test_a_single_row_is_not_a_header(self):
         self.assertAllEqual(self.table("1,2"), [[1, 2]])
 
@@ -74,5 +85,6 @@ class QueriesTest(FilesTestCase):
             self.images(self.folder / "absent.csv")
 
     def test_tells_query_files_from_pictures(self):
-        names = ["a.CSV", "a.npy", "t10k-images-idx3-ubyte.gz", "a.png", "a_idx3.png"]
-        self.assertEqual(list(map(is_query_file, names)), [True, True, True, False, False])
+        names = ["a.CSV", "a.npy", "t10k-images-idx3-ubyte.gz", "a.tes", "a.png", "a_idx3.png"]
+        self.assertEqual(list(map(is_query_file, names)), [True] * 4 + [False] * 2)
+        self.assertFalse(is_query_file(self.write("scan", b"\x89PNG\r\n\x1a\n\0\0\0\r")))

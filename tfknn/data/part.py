@@ -35,6 +35,7 @@ class Part:
         dtype: of the examples.
         stream: gives the batches of the examples that have the given numbers.
         ids: [rows] of integers or text that name the examples; None if `numbers` do.
+        id_column: the column of this file that gave the ids; None if they are lines or paths.
         table: the feature columns, if the file is a table that does not hold pixels.
     """
 
@@ -44,6 +45,7 @@ class Part:
     dtype: np.dtype
     stream: Callable[[np.ndarray], tf.data.Dataset] = dataclasses.field(repr=False)
     ids: np.ndarray | None = None
+    id_column: str | None = None
     table: pa.Table | None = dataclasses.field(default=None, repr=False)
 
     @classmethod

@@ -1,42 +1,61 @@
 """Files of examples to predict for: tables, .npy and IDX."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tfknn._internal.files import file_errors
 from tfknn.data import arrays, idx, tables
 from tfknn.data.part import Part, same_layout
-from tfknn.data.source import Options
+from tfknn.data.source import Options, Schema
 from tfknn.errors import InputError
 
 
 def is_query_file(path: str | Path) -> bool:
-    """Whether `read_queries` is the reader for a file of this name."""
+    """Whether `read_queries` is the reader for this file. It is not for pictures or folders."""
     path = Path(path)
-    known = path.suffix.lower() in (".npy", *tables.SUFFIXES) or idx.is_idx_name(path)
-    return known and not path.is_dir()
+    is_array = path.suffix.lower() == ".npy" or idx.is_idx_name(path)
+    return not path.is_dir() and (is_array or tables.is_table_file(path))
 
 
 def read_queries(
     path: str | Path,
-    shape: tuple[int, ...],
-    columns: tuple[str, ...],
-    target: tuple[str, ...],
+    shape: Sequence[int],
+    columns: Sequence[str],
+    target: Sequence[str],
     options: Options,
     *,
     categories: Collection[str] = (),
     id_column: str | None = None,
+    unused: Collection[str] = (),
 ) -> Part:
-    """The queries for a model of the `Source` that had this shape, columns and target."""
+    """Reads the queries for a model.
+
+    Args:
+        path: a table, an .npy file or an IDX file of images.
+        shape: of one training example.
+        columns: `Source.columns` of the training data.
+        target: its `Source.target`.
+        options: how to read the file.
+        categories: the columns to read as text.
+        id_column: the training data's `Source.id_column`.
+        unused: the `columns` that the model left out. They are not read, and may be absent.
+
+    Returns:
+        Every row of the file, with labels if all rows have one. Its `inputs()` go to the model.
+
+    Raises:
+        InputError: if the file cannot be read, or does not fit the model.
+    """
     path, shape = Path(path), tuple(shape)
     with file_errors(path):
         if path.suffix.lower() == ".npy":
             queries = arrays.read_npy(path)
-        elif path.suffix.lower() in tables.SUFFIXES:
-            queries = tables.read_queries(path, math.prod(shape), columns, target, options)
-        else:
+        elif idx.is_idx_name(path):
             queries = idx.Images.open(path)[:]
+        else:
+            schema = Schema(shape, tuple(columns), tuple(target), id_column, categories, unused)
+            part = tables.read_queries(path, schema, options)
+            return part if part.table is not None else part.reshape(shape)
     if not (same_layout(queries.shape[1:], shape) or same_layout(queries.shape, shape)):
         raise InputError(
             f"{path} has the shape {queries.shape}, but the model takes examples of shape {shape}; "

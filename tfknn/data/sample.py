@@ -16,6 +16,6 @@ def read() -> Source:
         names = arrays["class_names"].tolist()
     note = (
         f"This is a sample: the first {len(train):,} training and {len(test):,} test images of "
-        "Fashion-MNIST. --dataset=fashion_mnist uses all of it."
+        "Fashion-MNIST. `dataset=fashion_mnist` uses all of it."
     )
     return Source("sample", train, test, dict(enumerate(names)), public=True, notes=(note,))

@@ -1,9 +1,11 @@
 """What every reader takes and gives."""
 
 import dataclasses
+import math
 import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tfknn.data.part import Part
 from tfknn.errors import InputError, check_choice
@@ -68,8 +70,8 @@ class Source:
         train: the training part.
         test: the test part, if there is one.
         class_names: what each label stands for, where that is known.
-        columns: the feature columns of a table that has a header.
-        target: the label columns of such a table.
+        columns: the feature columns of a table; with no header, "column 1" and so on by place.
+        target: the label columns of a table.
         public: whether the examples are published ones, which anybody may be shown.
         notes: sentences for the user about what was read.
         id_column: the name of the table's column that gave the ids.
@@ -89,6 +91,43 @@ class Source:
     def is_table(self) -> bool:
         """Whether the examples are the rows of a table that does not hold pixels."""
         return self.train.table is not None
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    """What the training data had, and so what test data and queries must have.
+
+    Attributes:
+        shape: of one example.
+        columns: `Source.columns`.
+        target: `Source.target`.
+        id_column: `Source.id_column`.
+        categories: the columns that were not numbers.
+        unused: the columns that the model left out. They are not read, and may be absent.
+        is_table: `Source.is_table`, where it is known.
+    """
+
+    shape: tuple[int, ...]
+    columns: tuple[str, ...] = ()
+    target: tuple[str, ...] = ()
+    id_column: str | None = None
+    categories: Collection[str] = ()
+    unused: Collection[str] = ()
+    is_table: bool | None = None
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        """The schema of a source's training part."""
+        train = source.train
+        fields = () if train.table is None else train.table.schema
+        categories = [field.name for field in fields if field.type != "double"]
+        names = (source.columns, source.target, source.id_column)
+        return cls(train.shape, *names, categories, is_table=source.is_table)
+
+    @property
+    def size(self) -> int:
+        """How many feature columns the training file had."""
+        return len(self.columns) or math.prod(self.shape)
 
 
 def safe_name(text: str) -> str:

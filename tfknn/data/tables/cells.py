@@ -1,185 +1,217 @@
-"""Parses the body of a table, and turns its columns into numbers or text."""
+"""Turns a table's raw columns into numbers or text, with nulls where values are missing."""
 
-import itertools
-import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from tfknn.data.tables.layout import MAX_LINE_CHARACTERS, NUMBER, SPELLINGS, Layout, not_utf8
-from tfknn.errors import InputError
+from tfknn._internal.text import as_text, clean
+from tfknn.data.tables.table import Table
 
-_PIXEL_TEXTS = frozenset(map(str, range(256)))
+NUMBER = "^[+\N{MINUS SIGN}-]?" r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
+SPELLINGS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-"})
+MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+
+# Among words, these may be categories.
+_MISSING_NUMBERS = (*(text.lower() for text in MISSING), "-", "--", ".", "none")
+_TRUTH = ("false", "true")
+NOT_WORDS = (*_MISSING_NUMBERS, *_TRUTH, "inf", "-inf")
+
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-_GROUPED = r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?"
-_MEND_MARKS = "save the numbers with one decimal mark and no thousands separators"
+_AMOUNT = r"(\d{1,3}([.,' ]\d{3})+|\d+)([.,]\d+)?"
+_FORMATTED = rf"^[(+-]?[$€£¥₹]? ?-?{_AMOUNT} ?[%$€£]?\)?$"
+_PLAIN = "save plain numbers, with one decimal mark and no thousands separators or units"
+_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|(?P<mean>mean|average)):?")
 
 
-def is_square_image(columns: int) -> bool:
-    """Whether so many columns could be the pixels of a square picture, 8x8 or larger."""
-    return columns >= 64 and math.isqrt(columns) ** 2 == columns
+class Column(NamedTuple):
+    """A column's values.
+
+    Attributes:
+        values: numbers, strings or dates.
+        fault: what is wrong with its first bad cell, if it has one.
+        has_commas: whether its numbers were written with decimal commas.
+    """
+
+    values: pa.ChunkedArray
+    fault: str | None = None
+    has_commas: bool = False
 
 
 class Cells:
-    """The rows of a table that are not blank. Columns are given by their place, from 0."""
+    """The columns of a table, each converted when it is first asked for."""
 
-    def __init__(self, layout: Layout, text_columns: Collection[int] = ()) -> None:
-        """Reads the file. `text_columns` keep their spelling even if they hold numbers."""
-        self._layout = layout
-        self._columns = _without_blank_rows(_parse(layout, text_columns), layout)
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._inferred: dict[int, Column] = {}
 
-    def __len__(self) -> int:
-        return len(self._columns[0])
+    def written(self, at: int) -> pa.ChunkedArray:
+        """The trimmed text of each cell."""
+        raw = self.table.data[at]
+        if pa.types.is_nested(raw.type) or "binary" in str(raw.type):
+            return pa.chunked_array([pa.nulls(len(raw), pa.string())])
+        return pc.utf8_trim_whitespace(raw.cast(pa.string()))
 
-    def is_empty(self, column: int) -> bool:
-        return self._columns[column].null_count == len(self)
+    def texts(self, at: int, missing: Collection[str] = MISSING) -> pa.ChunkedArray:
+        """The column as categories."""
+        texts = _without(self.written(at), missing)
+        distinct = texts.unique()
+        odd = distinct.filter(pc.match_substring_regex(distinct, "[^ -~]|  "))
+        if not len(odd):
+            return texts
+        cleaned = pa.array([clean(text) or None for text in odd.to_pylist()], pa.string())
+        return pc.if_else(pc.is_in(texts, odd), cleaned.take(pc.index_in(texts, odd)), texts)
 
-    def texts(self, column: int) -> np.ndarray:
-        """[rows] of str; an empty cell is ""."""
-        return self._strings(column).fill_null("").to_numpy().astype(str)
+    def inferred(self, at: int) -> Column:
+        """The column as numbers if it is meant to hold them, and else as text or dates."""
+        if at not in self._inferred:
+            self._inferred[at] = self._infer(at)
+        return self._inferred[at]
 
-    def numbers(self, columns: Sequence[int], mend: str) -> list[np.ndarray]:
-        """The finite values of each column. `mend` ends the message about a cell that has none."""
-        for column in columns:
-            if self._is_text(column):
-                self._check_spelling(column, mend)
-            if self._columns[column].null_count:
-                row = pc.index(self._columns[column].is_null(), True).as_py()
-                raise self.fault(row, column, "the cell is empty", mend)
-        self._check_decimal_marks(columns)
-        return [self._finite(column, mend) for column in columns]
+    def numbers(self, at: int) -> Column:
+        """The column as numbers. A cell that holds none is a fault."""
+        raw = self.table.data[at]
+        if pa.types.is_uint8(raw.type):
+            return Column(raw)
+        values = _floats(raw)
+        if values is None:
+            values = _floats(_without(self.written(at), MISSING))
+        return self._spelled_numbers(at) if values is None else self._checked(at, values)
 
-    def fault(self, row: int, column: int, cause: str, mend: str) -> InputError:
-        """An error about one cell. `{cell}` stands for its text, `{column}` for its column."""
-        layout = self._layout
-        line, cells = next(itertools.islice(layout.data_rows(), row, None))
-        name = (layout.header and layout.header[column]) or str(column + 1)
-        message = f"{cause}; {mend}".format(cell=repr(cells[column][:40]), column=name)
-        return InputError(f"{layout.path}, line {line}, column {name}: {message}")
-
-    def _is_text(self, column: int) -> bool:
-        return pa.types.is_string(self._columns[column].type)
-
-    def _strings(self, column: int) -> pa.ChunkedArray:
-        return self._columns[column].cast(pa.string())
-
-    def _first_unlike(self, column: int, pattern: str) -> int | None:
-        row = pc.index(pc.match_substring_regex(self._strings(column), pattern), False).as_py()
-        return None if row < 0 else row
-
-    def _finite(self, column: int, mend: str) -> np.ndarray:
-        cells = self._columns[column]
-        if self._is_text(column):
-            for typed, plain in SPELLINGS.items():
-                cells = pc.replace_substring(cells, typed, plain)
-            cells = cells.cast(pa.float64())
-        values = cells.to_numpy()
-        if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            raise self.fault(int(finite.argmin()), column, "{cell} is not a finite number", mend)
-        return values
-
-    def _check_spelling(self, column: int, mend: str) -> None:
-        if (row := self._first_unlike(column, f"^{NUMBER}$")) is not None:
-            grouped = re.fullmatch(_GROUPED, self._columns[column][row].as_py())
-            raise self.fault(
-                row, column, "{cell} is not a number", _MEND_MARKS if grouped else mend
-            )
-
-    def _check_decimal_marks(self, columns: Sequence[int]) -> None:
-        """Refuses a comma or a point that may separate thousands."""
-        commas = {
-            column: row
-            for column in columns
-            if self._is_text(column) and (row := self._first_unlike(column, "^[^,]*$")) is not None
-        }
-        if not commas:
-            self._check_points(columns)
-            return
-        if all(self._first_unlike(at, f"^[^,]*$|{_MAYBE_THOUSANDS}") is None for at in commas):
-            column, row = commas.popitem()
-            cause = "the comma in {cell} may mark decimals or thousands"
-            raise self.fault(row, column, cause, _MEND_MARKS)
-        for column in columns:
-            if (point := self._first_unlike(column, r"^[^.]*$")) is not None:
+    def decimal_faults(self, columns: dict[int, Column]) -> Iterator[tuple[int, str]]:
+        """The columns of numbers in which a comma or a point may separate thousands."""
+        if commas := [at for at, column in columns.items() if column.has_commas]:
+            if self._may_be_thousands(commas, ","):
+                cause = "the comma in {cell} may mark thousands"
+                yield from self._faults(commas, ",", cause)
+            else:
                 cause = "{cell} has a point, where other numbers have a comma"
-                raise self.fault(point, column, cause, _MEND_MARKS)
+                yield from self._faults(list(columns), r"\d\.|\.\d", cause)
+        # Where semicolons separate cells, 2.506 above 946 is likely to mean 2506.
+        elif self.table.delimiter == ";" and self._may_be_thousands(columns, "."):
+            mixed = [at for at in columns if self._first(at, r"^-?\d+$") is not None]
+            yield from self._faults(mixed, r"\d\.", "the point in {cell} may mark thousands")
 
-    def _check_points(self, columns: Sequence[int]) -> None:
-        """Where semicolons separate cells, 2.506 above 946 is likely to mean 2506."""
-        if self._layout.delimiter != ";":
-            return
-        head = {column: [row.cells[column] for row in self._layout.head] for column in columns}
-        points = [(at, cell) for at, cells in head.items() for cell in cells if "." in cell]
-        if all(re.match(_MAYBE_THOUSANDS, cell) for _, cell in points):
-            for column, cell in points:
-                if any("." not in other for other in head[column]):
-                    cause = "the point in {cell} may mark decimals or thousands"
-                    mend = "save the table without thousands separators, with commas between cells"
-                    raise self.fault(head[column].index(cell), column, cause, mend)
+    def summary_fault(self, categories: Collection[int] = ()) -> str | None:
+        """A fault if the last row sums the others up. Among `categories`, Average is a value."""
+        last = len(self.table) - 1
+        for at, field in enumerate(self.table.data.schema if last else ()):
+            cell = self.table.data[at][last].as_py() if field.type == pa.string() else None
+            word = _SUMMARY.fullmatch((cell or "").strip())
+            if not word or (word["mean"] and at in categories):
+                continue
+            if pc.index(self.written(at), word[0]).as_py() == last:
+                return self.table.fault(last, at, "{cell} sums the table up; delete that row")
+        return None
+
+    def _infer(self, at: int) -> Column:
+        raw = self.table.data[at]
+        if pa.types.is_temporal(raw.type) or pa.types.is_uint8(raw.type):
+            return Column(raw)
+        if pa.types.is_nested(raw.type):
+            cause = "the cell holds several values; give each its own column"
+            return Column(self.written(at), self.table.fault(0, at, cause))
+        if pa.types.is_dictionary(raw.type):
+            return Column(self.texts(at))
+        if (values := _floats(raw)) is not None:
+            return self._checked(at, values)
+        return Column(self.texts(at)) if _are_words(self._sample(at)) else self.numbers(at)
+
+    def _sample(self, at: int) -> list[str]:
+        """Some of the cells that hold a value."""
+        present = _without(self.written(at), MISSING).drop_null()
+        texts = map(clean, present.take(sample_rows(len(present))).to_pylist())
+        return [text for text in texts if text.lower() not in _MISSING_NUMBERS]
+
+    def _spelled_numbers(self, at: int) -> Column:
+        texts = _without(pc.utf8_lower(self.texts(at)), _MISSING_NUMBERS)
+        truth = pc.index_in(texts, pa.array(_TRUTH)).cast(pa.string())
+        texts = pc.coalesce(truth, texts)
+        valid = pc.match_substring_regex(texts, NUMBER)
+        plain = pc.if_else(valid, texts, None)
+        for typed, meant in SPELLINGS.items():
+            plain = pc.replace_substring(plain, chr(typed), meant)
+        values = plain.cast(pa.float64())
+        if (row := _first_true(pc.invert(valid))) is not None:
+            advice = _PLAIN if re.match(_FORMATTED, texts[row].as_py()) else "fix or empty it"
+            return Column(values, self.table.fault(row, at, f"{{cell}} is not a number; {advice}"))
+        return self._checked(at, values)._replace(has_commas=self._first(at, ",") is not None)
+
+    def _checked(self, at: int, values: pa.ChunkedArray) -> Column:
+        """The column, with a fault if float64 does not hold a value as it was written."""
+        sizes = np.abs(values.to_numpy())
+        if np.isnan(sizes).sum() > values.null_count:
+            values = pc.if_else(pc.is_nan(values), None, values)
+        large = np.flatnonzero(sizes >= 2**53)
+        for row, text in zip(
+            large, self.written(at).take(large) if large.size else (), strict=True
+        ):
+            digits = text.as_py().lstrip("+-")
+            if np.isinf(sizes[row]):
+                cause = "{cell} is not a finite number; fix or empty it"
+            elif digits.isdecimal() and int(digits) != int(sizes[row]):
+                cause = "{cell} is above 2^53 and would be rounded; subtract an offset"
+            else:
+                continue
+            return Column(values, self.table.fault(int(row), at, cause))
+        return Column(values)
+
+    def _may_be_thousands(self, among: Collection[int], mark: str) -> bool:
+        pattern = f"^[^{mark}]*$|{_MAYBE_THOUSANDS}"
+        return all(self._first(at, pattern, False) is None for at in among)
+
+    def _first(self, at: int, pattern: str, matches: bool = True) -> int | None:
+        return _first_true(pc.equal(pc.match_substring_regex(self.written(at), pattern), matches))
+
+    def _faults(self, among: Sequence[int], pattern: str, cause: str) -> Iterator[tuple[int, str]]:
+        for at in among:
+            if (row := self._first(at, pattern)) is not None:
+                yield at, self.table.fault(row, at, f"{cause}; {_PLAIN}")
 
 
-def _parse(layout: Layout, text_columns: Collection[int]) -> pa.Table:
-    types = {str(column): pa.string() for column in text_columns}
-    # Told that pixels are bytes, Arrow is faster and needs an eighth of the memory.
-    if pixels := {str(column): pa.uint8() for column in _pixel_columns(layout)}:
-        try:
-            return _read(layout, pixels | types)
-        except pa.ArrowInvalid:
-            pass  # A later row is unlike the first ones: the general reading will say how.
+def is_numeric(values: pa.ChunkedArray) -> bool:
+    """Whether a converted column holds numbers."""
+    return pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
+
+
+def to_text_array(texts: pa.ChunkedArray) -> np.ndarray:
+    """Strings with no nulls as a NumPy array."""
+    encoded = texts.combine_chunks().dictionary_encode()
+    return as_text(encoded.dictionary.to_pylist())[encoded.indices.to_numpy()]
+
+
+def sample_rows(count: int) -> np.ndarray:
+    """Enough rows, from the whole of a table, to tell what a column holds."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, 2000), replace=False))
+
+
+def _are_words(texts: list[str]) -> bool:
+    """Whether cells are words or codes such as 2, 4, more, rather than numbers with typos."""
+    is_number = re.compile(f"{NUMBER}|{_FORMATTED}|(?i:true|false)$").match
+    words = [text for text in texts if not is_number(text)]
+    if len(words) > len(texts) / 2:
+        return True
+    are_strays = len(words) < max(3, len(texts) / 100)
+    return not are_strays and len(set(texts)) <= 6 * len(set(words))
+
+
+def _floats(raw: pa.ChunkedArray) -> pa.ChunkedArray | None:
     try:
-        return _read(layout, types)
-    except pa.ArrowInvalid as error:
-        for line, cells in layout.data_rows():
-            if len(cells) != layout.width:
-                raise InputError(
-                    f"{layout.path}, line {line} has {len(cells)} cells where the other rows have "
-                    f"{layout.width}; mend or delete that line"
-                ) from error
-        raise InputError(f"{layout.path}: {' '.join(str(error).split())[:200]}") from error
+        # Each cell that fails is slow, so a few cells go first.
+        raw[:50].cast(pa.float64(), safe=False)
+        return raw.cast(pa.float64(), safe=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
 
 
-def _pixel_columns(layout: Layout) -> list[int]:
-    columns = zip(*(row.cells for row in layout.head), strict=False)
-    pixels = [at for at, cells in enumerate(columns) if _PIXEL_TEXTS.issuperset(cells)]
-    # Leave room for a label and an index that look like pixels in the first rows only.
-    return pixels[2:] if len(pixels) >= 64 else []
+def _without(texts: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
+    is_missing = pc.is_in(texts, pa.array(missing, texts.type))
+    return pc.if_else(is_missing, None, texts) if pc.any(is_missing).as_py() else texts
 
 
-def _read(layout: Layout, types: dict[str, pa.DataType]) -> pa.Table:
-    def skip_if_blank(row: pa.csv.InvalidRow) -> str:
-        return "error" if row.text.replace(layout.delimiter, "").strip(' \t"') else "skip"
-
-    return pa.csv.read_csv(
-        layout.path,
-        pa.csv.ReadOptions(
-            skip_rows=layout.head[0].line - 1,
-            column_names=[str(column) for column in range(layout.width)],
-            block_size=MAX_LINE_CHARACTERS,
-        ),
-        pa.csv.ParseOptions(
-            delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
-        ),
-        pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
-    )
-
-
-def _without_blank_rows(table: pa.Table, layout: Layout) -> list[pa.ChunkedArray]:
-    columns = [_tidy(column, layout) for column in table.columns]
-    if not all(column.null_count for column in columns):
-        return columns
-    filled = np.any([column.is_valid().to_numpy() for column in columns], axis=0)
-    return [column.filter(filled) for column in columns]
-
-
-def _tidy(column: pa.ChunkedArray, layout: Layout) -> pa.ChunkedArray:
-    """Numbers and truth values as they are; all else as trimmed text, or null if none is left."""
-    if pa.types.is_binary(column.type):
-        raise not_utf8(layout.path)
-    if pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type):
-        return column
-    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+def _first_true(mask: pa.ChunkedArray) -> int | None:
+    row = pc.index(mask, True).as_py()
+    return None if row < 0 else row

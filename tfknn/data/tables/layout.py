@@ -1,26 +1,23 @@
-"""Learns from the first rows of a table how it is laid out."""
+"""Finds the header, and the first row of data, among the first rows of a text file or a sheet."""
 
-import csv
-import dataclasses
+import functools
 import itertools
 import re
 import statistics
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from tfknn._internal.text import clean
+from tfknn.data.tables import cells
+from tfknn.data.tables.table import Table, key
 from tfknn.errors import InputError
 
-MAX_FILE_BYTES = 4 * 10**9
-MAX_LINE_CHARACTERS = 4 * 10**6
-NUMBER = "[+\N{MINUS SIGN}-]?" r"(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
-MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none")
-SPELLINGS = {",": ".", "\N{MINUS SIGN}": "-"}
-
-_HEAD_ROWS = 40
-# The comma comes late because it is also a decimal mark, and equal evidence goes to the earlier.
-_DELIMITERS = "\t;|,"
+HEAD_ROWS = 40
+_BATCH_CELLS = 2**19
 
 
 class Row(NamedTuple):
@@ -30,166 +27,153 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-@dataclasses.dataclass(frozen=True)
+class Hints(NamedTuple):
+    """What is known of a file's header before it is read.
+
+    Attributes:
+        names: a row that has one of these is the header.
+        likely: whether a first row of words above other words may be a header.
+    """
+
+    names: tuple[str, ...] = ()
+    likely: bool = True
+
+
 class Layout:
     """Where a table's data is.
 
     Attributes:
-        path: the file.
-        delimiter: what separates the cells.
         header: the names of the columns, if the file gives them.
         head: the first rows of data.
         width: how many cells a row has.
-        notes: what was skipped, for the user.
     """
 
-    path: Path
-    delimiter: str
-    header: list[str] | None
-    head: list[Row]
-    width: int
-    notes: tuple[str, ...]
+    def __init__(self, path: Path, rows: Iterable[Row], hints: Hints) -> None:
+        self._path = path
+        first = [
+            Row(line, [cell.strip() for cell in row])
+            for line, row in itertools.islice(rows, HEAD_ROWS)
+        ]
+        if not first:
+            raise InputError(f"{path} is empty")
+        start, has_header = _start(first, hints)
+        self._title_end = first[start].line if start else None
+        self.head = first[start + has_header :]
+        if not self.head:
+            raise InputError(f"{path} has no rows of data")
+        self.width = statistics.mode(len(row.cells) for row in self.head)
+        self.header = self._names(first[start]) if has_header else None
 
-    def data_rows(self) -> Iterator[Row]:
-        """All the rows of data. This is slow: it serves to say on which line a fault is."""
-        return (row for row in _rows(self.path, self.delimiter) if row.line >= self.head[0].line)
+    def table(self, data: pa.Table, lines: np.ndarray) -> Table:
+        """The table of these cells."""
+        note = f"Skipped the title above line {self._title_end} of {self._path.name}."
+        return Table(self._path, data, self.header, lines, notes=(note,) if self._title_end else ())
+
+    def collect(self, rows: Iterable[Row]) -> Table:
+        """The table of the file's `rows`, all of which must have the same length."""
+        body = (self._checked(row) for row in rows if row.line >= self.head[0].line)
+        lines: list[int] = []
+        batches = []
+        while batch := list(itertools.islice(body, 1 + _BATCH_CELLS // self.width)):
+            lines += (row.line for row in batch)
+            flat = pa.array([cell or None for row in batch for cell in row.cells], pa.string())
+            starts = np.arange(len(batch)) * self.width
+            batches.append(pa.table({str(at): flat.take(starts + at) for at in range(self.width)}))
+        return self.table(pa.concat_tables(batches), np.array(lines))
+
+    def _checked(self, row: Row) -> Row:
+        if len(row.cells) < self.width or "".join(row.cells[self.width :]).strip():
+            raise InputError(
+                f"{self._path}, line {row.line} has {len(row.cells)} cells where the other rows "
+                f"have {self.width}; fix or delete that line"
+            )
+        return row if len(row.cells) == self.width else Row(row.line, row.cells[: self.width])
+
+    def _names(self, header: Row) -> list[str]:
+        names = list(map(clean, header.cells))
+        # numpy.savetxt writes its header as a comment.
+        if names[0] == "#" and len(names) > self.width:
+            del names[0]
+        names[0] = names[0].removeprefix("# ")
+        unnamed = any(any(row.cells[len(names) : self.width]) for row in self.head)
+        distinct = len({row.cells[0] for row in self.head}) == len(self.head)
+        # R's write.table gives the first column, of row names, no cell in the header.
+        if unnamed and distinct and len(names) == self.width - 1:
+            return ["", *names]
+        if unnamed or any(names[self.width :]):
+            raise InputError(
+                f"{self._path}: the header on line {header.line} has {len(names)} cells and the "
+                f"rows below have {self.width}; give each column one name"
+            )
+        return (names + [""] * self.width)[: self.width]
 
 
-def key(name: str) -> str:
-    """A column's name, without the differences that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
+def without_blanks(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows that have something in them."""
+    return (row for row in rows if any(map(str.strip, row.cells)))
 
 
-def is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, cell) is not None
-
-
-def is_text(cell: str) -> bool:
-    return not is_number(cell) and cell.lower() not in (*MISSING, "true", "false", "inf", "-inf")
-
-
-def not_utf8(path: Path) -> InputError:
-    return InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
-
-
-def find_layout(path: Path, known_names: Collection[str]) -> Layout:
-    """The layout of a table. A row that has one of `known_names` is taken for the header."""
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise InputError(
-            f"{path} is {size / 1e9:.1f} GB and the limit for a table is "
-            f"{MAX_FILE_BYTES / 1e9:g} GB; save it as .npz or IDX files"
-        )
-    delimiter, declared = _delimiter(path)
-    rows = list(itertools.islice(_rows(path, delimiter), int(declared), _HEAD_ROWS))
-    if not rows:
-        raise InputError(f"{path} is empty")
+def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
+    """Which row is the table's first, below any title, and whether that row is a header."""
     # The later rows are the likeliest to be data.
     width = statistics.mode(len(row.cells) for row in reversed(rows))
-    start, has_header = _start(rows, width, {key(name) for name in known_names})
-    head = rows[start + has_header :]
-    if not head:
-        raise InputError(f"{path} has no rows of data")
-    header = None
-    if has_header:
-        width = statistics.mode(len(row.cells) for row in head)
-        header = _names(path, rows[start], width)
-    skipped = f"Skipped the title above line {rows[start].line} of {path.name}."
-    return Layout(path, delimiter, header, head, width, (skipped,) if start else ())
-
-
-def _lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            while line := file.readline(MAX_LINE_CHARACTERS):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(
-                        f"{path} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters; "
-                        "put each example on its own line, or save them as .npz"
-                    )
-                yield line
-    except UnicodeDecodeError as error:
-        raise not_utf8(path) from error
-
-
-def _rows(path: Path, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(_lines(path), delimiter=delimiter)
-    line = 1
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield Row(line, stripped)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}; is a quotation mark left open?") from error
-
-
-def _delimiter(path: Path) -> tuple[str, bool]:
-    """What separates the cells, and whether the first line says so, as Excel's `sep=;` does."""
-    text = "".join(itertools.islice(_lines(path), _HEAD_ROWS))
-    if declared := re.match(r'\s*"?sep=([\t -~])"?[,;\t]*[\r\n]', text, re.IGNORECASE):
-        return declared[1], True
-    lines = [line for line in re.sub(r'"[^"]*"', "_", text).splitlines() if line.strip()]
-
-    def agreeing_lines(delimiter: str) -> int:
-        counts = [line.count(delimiter) for line in reversed(lines)] or [0]
-        usual = statistics.mode(counts)
-        return counts.count(usual) if usual else 0
-
-    best = max(_DELIMITERS, key=agreeing_lines)
-    if agreeing_lines(best):
-        return best, False
-    return " " if agreeing_lines(" ") else ",", False
-
-
-def _start(rows: list[Row], width: int, known: set[str]) -> tuple[int, bool]:
-    """Which row is the table's first, below any title, and whether that row is a header."""
     usual = statistics.mode(_filled(row) for row in reversed(rows))
-    for at, row in enumerate(rows):
-        names = (key(cell) for cell in row.cells if not is_number(cell))
-        if known.intersection(names) and _filled(row) >= usual - 1 and _filled(row) > usual / 2:
+    full = [at for at, row in enumerate(rows) if _filled(row) > usual / 2]
+    full = [at for at in full if not _is_comment(rows[at], width)] or full
+    known = {key(name) for name in hints.names if not _is_number(name)}
+    for at in full:
+        found = known.intersection(map(key, rows[at].cells))
+        if found and not any(found.intersection(row.cells) for row in rows[at + 1 :]):
             return at, True
-        if sum(map(is_number, row.cells)) > usual / 2:
+        if any(map(_is_number, rows[at].cells)):
             break
-    start = next(at for at, row in enumerate(rows) if not _is_title(row, usual))
-    below = [row.cells for row in rows[start + 1 :] if len(row.cells) == width]
-    return start, _is_header(rows[start].cells, below)
+    below = [row.cells for row in rows[full[0] + 1 :] if len(row.cells) == width]
+    if _is_header(rows[full[0]].cells, below, hints.likely):
+        return full[0], True
+    # With no header, a row with few cells filled may be an example with missing values.
+    return next(at for at, row in enumerate(rows) if at in full or not _is_title(row, width)), False
 
 
 def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
-def _is_title(row: Row, usual: int) -> bool:
-    return _filled(row) <= usual / 2 and is_text(next(filter(None, row.cells)))
+def _is_comment(row: Row, width: int) -> bool:
+    return row.cells[0].startswith("#") and len(row.cells) not in (width, width + 1)
 
 
-def _is_header(cells: list[str], below: list[list[str]]) -> bool:
-    if not below:
-        return not any(map(is_number, cells))
+def _is_title(row: Row, width: int) -> bool:
+    if len(row.cells) == width:
+        return _filled(row) == 1 and _is_word(row.cells[0])
+    return any(map(_is_word, row.cells))
+
+
+def _is_header(first: list[str], below: list[list[str]], likely: bool) -> bool:
+    columns = list(zip(first, zip(*below, strict=True), strict=False))
     over_numbers = [
-        cell
-        for cell, column in zip(cells, zip(*below, strict=True), strict=False)
-        if cell and sum(map(is_number, column)) >= len(column) / 2
+        cell for cell, column in columns if cell and sum(map(_is_number, column)) >= len(column) / 2
     ]
-    if 2 * sum(map(is_text, over_numbers)) >= len(over_numbers):
-        return any(map(is_text, cells))
+    if not over_numbers:
+        # A name, unlike a category, does not come again in its column.
+        repeats = any(cell in column for cell, column in columns if cell)
+        return likely and not repeats and not any(map(_is_number, first))
+    if 2 * sum(map(_is_word, over_numbers)) >= len(over_numbers):
+        return True
     # Columns may be named by numbers: pandas counts from 0, others give years or wavelengths.
     counted = len(over_numbers) > 2 and over_numbers == list(map(str, range(len(over_numbers))))
-    return counted or (_rises(cells) and not any(map(_rises, below)))
+    return counted or (_rises(first) and not any(map(_rises, below)))
 
 
-def _rises(cells: list[str]) -> bool:
+def _rises(row: list[str]) -> bool:
     """Whether a row's numbers go up from left to right, and are too many to do so by chance."""
-    values = [float(cell.translate(str.maketrans(SPELLINGS))) for cell in cells if is_number(cell)]
+    values = [float(cell.translate(cells.SPELLINGS)) for cell in row if _is_number(cell)]
     return len(values) >= 10 and all(left < right for left, right in itertools.pairwise(values))
 
 
-def _names(path: Path, header: Row, width: int) -> list[str]:
-    # numpy.savetxt writes its header as a comment.
-    names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
-    if any(names[width:]):
-        raise InputError(
-            f"{path}: the header on line {header.line} has {len(names)} cells and the rows below "
-            f"have {width}; give each column one name"
-        )
-    return [" ".join(name.split()) for name in names[:width]] + [""] * (width - len(names))
+@functools.lru_cache(1024)
+def _is_number(cell: str) -> bool:
+    return re.match(cells.NUMBER, cell) is not None
+
+
+def _is_word(cell: str) -> bool:
+    return not _is_number(cell) and cell.lower() not in cells.NOT_WORDS

@@ -1,0 +1,144 @@
+"""CSV and its kin. Arrow reads a regular file; Python's slower `csv` module reads any other."""
+
+import csv
+import dataclasses
+import io
+import itertools
+import re
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from tfknn.data.tables.layout import HEAD_ROWS, Hints, Layout, Row, without_blanks
+from tfknn.data.tables.table import Table
+from tfknn.errors import InputError
+
+MAX_LINE_CHARACTERS = 4 * 10**6
+
+# The comma comes late because it is also a decimal mark, and equal evidence goes to the earlier.
+_DELIMITERS = "\t;|,"
+_BYTES = frozenset(map(str, range(256)))
+
+
+def read(path: Path, text: bytes, hints: Hints) -> Table:
+    """The table in UTF-8 `text`."""
+    head = "".join(itertools.islice(_lines(path, text), HEAD_ROWS))
+    declared = re.match(r'\s*"?sep=([\t -~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
+    delimiter = declared[1] if declared else _delimiter(head)
+    rows = itertools.islice(without_blanks(_rows(path, text, delimiter)), bool(declared), None)
+    layout = Layout(path, rows, hints)
+    # Arrow takes a quotation mark that follows padding as part of the cell.
+    padded = re.search(re.escape(delimiter) + ' +"', head)
+    table = None if padded else _read_regular(text, delimiter, layout)
+    if table is None:
+        table = layout.collect(without_blanks(_rows(path, text, delimiter, layout.width)))
+    return dataclasses.replace(table, delimiter=delimiter)
+
+
+def _delimiter(head: str) -> str:
+    """What separates the cells. A space stands for any run of spaces and tabs."""
+    lines = [line for line in re.sub(r'"[^"]*"', "_", head).splitlines() if line.strip()]
+
+    def agreeing_lines(delimiter: str) -> int:
+        counts = [line.count(delimiter) for line in reversed(lines)] or [0]
+        usual = statistics.mode(counts)
+        return counts.count(usual) if usual else 0
+
+    best = max(_DELIMITERS, key=agreeing_lines)
+    aligned = sum(bool(re.search(r"\d  +-?\d", line)) for line in lines) > len(lines) / 2
+    widths = {len(line.split()) for line in lines[len(lines) // 2 :]}
+    is_spaced = len(widths) == 1 and widths != {1}
+    if agreeing_lines(best):
+        return " " if aligned and is_spaced else best
+    return " " if is_spaced or agreeing_lines(" ") else ","
+
+
+def _lines(path: Path, text: bytes) -> Iterator[str]:
+    file = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+    while line := file.readline(MAX_LINE_CHARACTERS):
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{path} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters; "
+                "put each example on its own line, or save them as .npz"
+            )
+        yield line
+
+
+def _rows(path: Path, text: bytes, delimiter: str, width: int | None = None) -> Iterator[Row]:
+    lines = _lines(path, text)
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    # The reader gives back the closing blank line unless a quotation mark is still open.
+    reader = csv.reader(itertools.chain(lines, ["\n"]), delimiter=delimiter, skipinitialspace=True)
+    row = Row(0, [])
+    line = 1
+    try:
+        for following in reader:
+            yield row
+            # Columns that are aligned by tabs have several tabs after a short cell.
+            padded = delimiter == "\t" and width and len(following) > width
+            filled = list(filter(None, following)) if padded else following
+            row = Row(line, filled if len(filled) == width else following)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}; is a quotation mark left open?") from error
+    if row.cells:
+        raise InputError(f"{path}, line {row.line}: a quotation mark is left open; close it")
+
+
+def _read_regular(text: bytes, delimiter: str, layout: Layout) -> Table | None:
+    """The table, if each line is empty or one whole row."""
+    first_line = layout.head[0].line
+    types = {str(at): pa.string() for at in range(layout.width)}
+    # Told that pixels are bytes, Arrow is twice as fast. It would read 0x10 as 16, though.
+    pixels = {str(at): pa.uint8() for at in _pixel_columns(layout)}
+    body = text.find(b"\n")
+    as_bytes = pixels and text.find(b"x", body) < 0 and text.find(b"X", body) < 0
+    quoted = b'"' in text
+    for column_types in [types | pixels, types] if as_bytes else [types]:
+        try:
+            data = pa.csv.read_csv(
+                pa.BufferReader(text),
+                pa.csv.ReadOptions(
+                    skip_rows=first_line - 1,
+                    column_names=list(types),
+                    block_size=MAX_LINE_CHARACTERS,
+                ),
+                pa.csv.ParseOptions(
+                    delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=column_types, null_values=[""], strings_can_be_null=True
+                ),
+            )
+        except pa.ArrowInvalid:
+            continue
+        lines = np.arange(first_line, first_line + len(data))
+        if quoted and lines[-1] != text.count(b"\n") + (not text.endswith(b"\n")):
+            return None
+        blank = _blank_rows(data)
+        table = layout.table(data, lines)
+        return table.filter(~blank) if blank.any() else table
+    return None
+
+
+def _pixel_columns(layout: Layout) -> list[int]:
+    columns = zip(*(row.cells for row in layout.head), strict=False)
+    pixels = [at for at, cells in enumerate(columns) if _BYTES.issuperset(cells)]
+    # Leave room for a label and an id that look like pixels in the first rows only.
+    return pixels[2:-1] if len(pixels) >= 64 else []
+
+
+def _blank_rows(data: pa.Table) -> np.ndarray:
+    blank = np.ones(len(data), bool)
+    for column in data.itercolumns():
+        trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+        blank &= pc.equal(trimmed, "").fill_null(True).to_numpy()
+        if not blank.any():
+            break
+    return blank

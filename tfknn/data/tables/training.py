@@ -1,0 +1,192 @@
+"""Gives each column of a training table its role: label, id, feature or left out."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tfknn._internal import pixels
+from tfknn.data.part import Part
+from tfknn.data.source import Options, Source, name_of
+from tfknn.data.tables import formats, ids, label
+from tfknn.data.tables.cells import Cells, Column, is_numeric
+from tfknn.data.tables.layout import Hints
+from tfknn.data.tables.table import listed
+from tfknn.errors import InputError
+
+
+def read_training(path: Path, options: Options) -> Source:
+    """The labelled rows of a table.
+
+    Raises:
+        InputError: with all that is wrong or ambiguous in the table's columns.
+    """
+    asked, asked_id = label.asked_for(options), [options.id_column] if options.id_column else []
+    names = (label.DEFAULT_NAME, *asked, *asked_id, *options.ignore_columns)
+    table = formats.read(path, options, Hints(names))
+    cells, notes, problems = Cells(table), list(table.notes), []
+    if fault := cells.summary_fault():
+        raise InputError(f"{path}, {fault}")
+    targets = table.chosen(asked, "label_column")
+    id_columns = table.chosen(asked_id, "id_column")
+    ignored = table.chosen(options.ignore_columns, "ignore_columns")
+    kept = table.chosen(options.keep_columns, "keep_columns")
+    empty = [at for at in padding(cells) if at not in targets]
+    free = table.others(targets + id_columns + ignored + empty)
+
+    if not targets:
+        finder = label.Finder(cells, free, options.task)
+        if (found := finder.clear()) is None:
+            problems.append(finder.advice())
+        else:
+            targets = [free.pop(free.index(found))]
+            if found != table.find(label.DEFAULT_NAME):
+                notes.append(f"The label is {table.names[found]}; `label_column` takes another.")
+    if targets:
+        cells = labelled_rows(cells, targets, notes, literal=targets[0] in kept)
+
+    # A sole feature that counts up is the x of a curve.
+    plain, doubtful = ids.find(cells, free) if len(free) > 1 else (ids.named(table, free), [])
+    id_columns += [at for at in plain if at not in kept]
+    features = {at: _feature(cells, at, at in kept) for at in free if at not in id_columns}
+    problems += _problems(cells, features, [at for at in doubtful if at not in kept], ignored, kept)
+    if not features or (not targets and len(table.names) == 1):
+        raise InputError(
+            f"{path} has no feature columns beside the label; separate its cells by commas, "
+            "semicolons, tabs or spaces, and check `ignore_columns`"
+        )
+    if problems:
+        raise refusal(path, problems)
+
+    id_column = _choose_id(cells, id_columns, bool(asked_id), notes)
+    if empty:
+        notes.append(f"Skipped what is empty: {listed([table.names[at] for at in empty])}.")
+    # `find` refuses a name that two columns share.
+    columns = {table.names[at]: column.values for at, column in features.items()}
+    table.chosen(columns)
+    labels = label.read(cells, targets, options.task)
+    row_ids = cells.table.lines if id_column is None else ids.read(cells, id_column)
+    id_name = None if id_column is None else table.names[id_column]
+    images = as_bytes(list(columns.values()))
+    if images is not None and pixels.are_images(images):
+        train = Part.from_arrays(images, labels, row_ids)
+    else:
+        train = Part.from_table(as_table(columns), labels, row_ids)
+    return Source(
+        name_of(path),
+        dataclasses.replace(train, id_column=id_name),
+        columns=tuple(columns),
+        target=tuple(table.names[at] for at in targets),
+        notes=tuple(notes),
+        id_column=id_name,
+    )
+
+
+def refusal(path: Path, problems: Sequence[str]) -> InputError:
+    """One error for all the problems of a file."""
+    if len(problems) == 1:
+        return InputError(f"{path}: {problems[0]}")
+    return InputError("\n  - ".join([f"{path} has {len(problems)} problems:", *problems]))
+
+
+def padding(cells: Cells) -> list[int]:
+    """The columns with no name and no content that spreadsheets leave."""
+    table = cells.table
+    unnamed = [at for at in table.others([]) if not (table.header and table.header[at])]
+    blank = [at for at in unnamed if not str(table.data[at][0].as_py() or "").strip()]
+    blank = [at for at in blank if not is_numeric(table.data[at])]
+    return [at for at in blank if cells.texts(at, [""]).null_count == len(table)]
+
+
+def labelled_rows(cells: Cells, targets: Sequence[int], notes: list[str], literal: bool) -> Cells:
+    """The rows that have a label. A note on the others is added to `notes`."""
+    table, present = cells.table, label.present(cells, targets, literal)
+    if present.all():
+        return cells
+    if not present.any():
+        raise InputError(
+            f"{table.path} has no labels in {table.names[targets[0]]}; check `label_column`"
+        )
+    lines = table.lines[~present].tolist()
+    s = "s" if len(lines) > 1 else ""
+    notes.append(
+        f"Left out {len(lines):,} row{s} of {table.path.name} with no label: "
+        f"{table.unit}{s} {listed(lines)}."
+    )
+    return Cells(table.filter(present))
+
+
+def as_bytes(columns: Sequence[pa.ChunkedArray]) -> np.ndarray | None:
+    """[rows, columns] of uint8, if the columns have an image's count and hold only bytes."""
+    if not pixels.image_shape([len(columns)]):
+        return None
+    if not all(is_numeric(column) and not column.null_count for column in columns):
+        return None
+    try:
+        return np.array([column.cast(pa.uint8()).to_numpy() for column in columns]).T
+    except pa.ArrowInvalid:
+        return None
+
+
+def as_table(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
+    """The columns for a model: text as categories, and float64, as uint8 would declare pixels."""
+
+    def typed(values: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_string(values.type):
+            return values.dictionary_encode()
+        return values.cast(pa.float64()) if is_numeric(values) else values
+
+    return pa.table({name: typed(values) for name, values in columns.items()})
+
+
+def _feature(cells: Cells, at: int, is_kept: bool) -> Column:
+    column = cells.inferred(at)
+    return Column(cells.texts(at)) if is_kept and column.fault else column
+
+
+def _problems(
+    cells: Cells,
+    features: dict[int, Column],
+    doubtful: list[int],
+    ignored: list[int],
+    kept: list[int],
+) -> list[str]:
+    """What is wrong with the feature columns, and the options that would settle it."""
+    table = cells.table
+    faults = {at: column.fault for at, column in features.items() if column.fault}
+    numbers = {at: one for at, one in features.items() if is_numeric(one.values) and not one.fault}
+    faults |= dict(cells.decimal_faults(numbers))
+    problems = list(faults.values())[:10]
+    problems += [
+        f"{table.names[at]} may be an id, which would distort distances" for at in doubtful
+    ]
+    if not problems:
+        return []
+    unsettled = sorted({*faults, *doubtful})
+    advice = f"{table.option('ignore_columns', ignored + unsettled)} leaves "
+    advice += "them out" if len(unsettled) > 1 else "the column out"
+    if mixed := [at for at in faults if "is not a number; fix" in faults[at]]:
+        keep = table.option("keep_columns", kept + mixed)
+        advice += f"; if the values are names and not quantities, {keep} makes them categories"
+    if doubtful:
+        advice += f"; {table.option('id_column', doubtful[:1])} names the rows by it"
+        advice += f"; {table.option('keep_columns', kept + doubtful)} uses it as a feature"
+    problems[-1] += f"\n    {advice}"
+    return problems
+
+
+def _choose_id(cells: Cells, columns: list[int], is_asked: bool, notes: list[str]) -> int | None:
+    """The first of the id columns that tells all rows apart. Notes on them go to `notes`."""
+    table = cells.table
+    usable = (at for at in columns[: 1 if is_asked else None] if ids.are_distinct(cells, at))
+    chosen = next(usable, None)
+    if chosen is not None:
+        notes.append(f"The ids are in {table.names[chosen]}.")
+    if others := [at for at in columns if at != chosen]:
+        note = f"Left out as ids: {listed([table.names[at] for at in others])}"
+        if chosen is None:
+            note += f". Some repeat or are missing, so rows go by their {table.unit} number"
+        notes.append(f"{note}; `keep_columns` keeps a real feature.")
+    return chosen
