@@ -1,35 +1,32 @@
-"""Exact k-nearest-neighbour prediction.
-
-usage: tfknn [COMMAND] [--flags]
-
-  evaluate         score the test part (the default command)
-  sweep            score every k from one search, and choose one by leave-one-out
-  predict FILE...  label pictures, folders of them, and CSV, .npy and IDX files
-  export           write the next version of a SavedModel
-  serve            serve exports over HTTP, with a page to draw on
-
---flagfile=FILE reads flags from a file, such as those in flags/.
-"""
+"""The command line: `tfknn [COMMAND] [--flags]`, or `python -m tfknn.main`."""
 
 import importlib
 import os
 import sys
 
-from absl import flags
-
-from tfknn.commands import console, settings
+import tfknn
+from tfknn.commands import console, flags, outputs, process, registry
+from tfknn.commands.arguments import Arguments
 from tfknn.errors import InputError
 
 
 def main(argv: list[str]) -> int:
     """Runs one command, and gives its exit status."""
-    if {"-h", "--help", "--helpshort", "--helpfull"} & set(argv[1:]):
-        print(__doc__ + flags.FLAGS.module_help(settings).replace(settings.__name__, "flags"))
+    words = argv[1:]
+    if {"-h", "--help", "--helpshort", "--helpfull"} & set(words):
+        command = next((word for word in words if word in registry.COMMANDS), None)
+        print(registry.help_text(flags.define(), command))
+        return 0
+    if "--version" in words:
+        print("tfknn", tfknn.__version__)
         return 0
     try:
-        command, files = settings.parse(argv)
-        console.import_tensorflow_quietly()
-        return importlib.import_module(f"tfknn.commands.{command}").run(*files) or 0
+        arguments = Arguments(words)
+        outputs.check(arguments)
+        for note in arguments.notes:
+            console.report_note(note)
+        process.import_tensorflow()
+        return importlib.import_module(f"tfknn.commands.{arguments.command}").run(arguments) or 0
     except InputError as error:
         console.report_error(error)
         return 1
@@ -39,13 +36,15 @@ def main(argv: list[str]) -> int:
 
 def run() -> None:
     """The console script."""
-    # A terminal that lacks a label's characters is no reason to lose the result.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        status = main(sys.argv)
-        sys.stdout.flush()
-    except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        status = 141
+    stdout, _ = map(process.make_lenient, ("stdout", "stderr"))
+    status = main(sys.argv)
+    sys.stdout.flush()
+    if isinstance(stdout.error, BrokenPipeError):  # The reader, such as `head`, has had enough.
+        status = status or 141
+    elif stdout.error:
+        console.report_error(f"cannot print the result: {stdout.error.strerror}")
+        status = 1
+    sys.stderr.flush()
     # TensorFlow takes half a second to shut down, and never does while it waits for a lost worker.
     os._exit(status)
 

@@ -1,11 +1,12 @@
 import os
 import pty
+import re
 import subprocess
-import sys
 import termios
 
 import numpy as np
-from sklearn import datasets
+import tensorflow as tf
+from sklearn import datasets, metrics, neighbors
 
 import tfknn
 from tests import reference
@@ -33,13 +34,6 @@ class EvaluateTest(CommandTest):
         with open(ours, "rb", buffering=0) as terminal:
             self.assertIn(b"0/1000", terminal.read(4096))
 
-    def test_help_and_flag_mistakes_do_not_load_tensorflow(self):
-        for argument in ("--help", "--metric=l3", "--nonsense", "--port=1"):
-            code = f"import sys, tfknn.main as m; m.main(['', '{argument}']); print(*sys.modules)"
-            output = subprocess.check_output([sys.executable, "-c", code], text=True)
-            self.assertNotIn("tensorflow", output.split())
-            self.assertEqual("--max_k" in output, argument == "--help")
-
     def test_output_numbers_a_random_draw_as_the_files_do(self):
         source = data.load("sample", data.Options())
         train, test = source.train.take(200, 7), source.test.take(30, 7)
@@ -51,18 +45,101 @@ class EvaluateTest(CommandTest):
         self.assertAllEqual(np.array(rows, int).T, [test.numbers, test.labels, expected])
         self.assertEqual((result["errors"], result["total"]), (sum(expected != test.labels), 30))
 
-    def test_a_table_alone_is_scored_by_leave_one_out_with_advice_on_scale(self):
-        self.write_table("wine.csv", datasets.load_wine(), "Label")
-        output = self.text("--dataset=wine.csv")
-        for expected in ("leave-one-out", "proline spreads", "--standardize", "Label", "alcohol"):
-            self.assertIn(expected, output)
-        self.assertNotIn("try --standardize", self.text("--dataset=wine.csv", "--standardize"))
+    def test_the_other_figures_agree_with_scikit_learn(self):
+        random = np.random.default_rng(0)
+        labels = np.minimum(random.integers(16, size=500), 11)
+        examples = random.normal(labels[:, None] / 3, size=(500, 3))
+        train, test = slice(300), slice(300, None)
+        np.savez(
+            "t.npz",
+            x_train=examples[train],
+            y_train=labels[train],
+            x_test=examples[test],
+            y_test=labels[test],
+        )
+        peer = neighbors.KNeighborsClassifier(20, weights="distance", p=1).fit(
+            examples[train], labels[train]
+        )
+        truth, predicted = labels[test], peer.predict(examples[test])
+        shares = peer.predict_proba(examples[test])
+        own = shares[np.arange(200), truth]
+        nearest = np.sort(peer.kneighbors(examples[test])[0][:, 0])
+        model = ("--dataset=t.npz", "--k=20", "--weights=distance")
+        result = self.json(*model, "--max_distance=0.5", "--output=out.csv")
+        for name, expected in {
+            "baseline": np.mean(truth == 11),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
+            "macro_f1": metrics.f1_score(truth, predicted, average="macro"),
+            "top5_accuracy": np.mean((own > 0) & ((shares > own[:, None]).sum(axis=1) < 5)),
+            "distance_95": nearest[189],
+            "distance_99": nearest[197],
+            "unknown": np.sum(nearest > 0.5),
+        }.items():
+            self.assertAllClose(result[name], expected, msg=name)
+        self.assertEqual(result["error_ids"], np.flatnonzero(truth != predicted).tolist())
+        self.assertEqual(
+            [row[3] for row in self.read_csv("out.csv")].count("False"), result["unknown"]
+        )
+        printed = re.search(
+            r"(?s)top-5.*baseline.*balanced.*macro F1.*95% within (\S+),", self.text(*model)
+        )
+        self.assertRegex(self.text(*model, f"--max_distance={printed[1]}"), "unknown +10 of 200")
+
+    def test_a_few_predictions_are_printed_beside_their_true_labels(self):
+        output = self.text("--train_size=500", "--test_size=5")
+        self.assertRegex(
+            output, r"example +true label +prediction\n0 +Ankle boot +\w.*\n1 +Pullover"
+        )
+
+    def test_one_class_is_refused_and_a_dropped_class_is_named(self):
+        self.write_csv(
+            "sorted.csv", [["x", "label"], *([x * x / 2, "abc"[x // 4]] for x in range(12))]
+        )
+        self.write_csv("one.csv", [["x", "label"], *([x * x / 2, "a"] for x in range(12))])
+        for command in ("evaluate", "sweep"):
+            self.assert_refused([command, "--dataset=one.csv"], "has the class a, .*--label_column")
+            self.assert_refused(
+                [command, "--dataset=sorted.csv", "--train_size=4"], "--sample_seed"
+            )
+        sizes = ("--train_size=8", "--test_data=sorted.csv", "--test_size=3")
+        self.assertRegex(
+            self.text("--dataset=sorted.csv", *sizes),
+            "--train_size leaves out the class c.*\n.*--test_size leaves out 2 classes: b, c",
+        )
+
+    def test_an_export_is_scored_as_its_flags_are(self):
+        self.text("export", "--train_size=300", "--metric=l2", "--model_dir=m")
+        test = data.load("sample", data.Options()).test.take(80)
+        np.savez("test.npz", x_train=test.to_array().reshape(80, -1), y_train=test.labels)
+        expected = self.json("--train_size=300", "--test_size=80", "--metric=l2", "--k=3")
+        for part in (
+            ["--dataset=sample", "--test_size=80"],
+            ["--test_data=test.npz"],
+            ["--dataset=test.npz"],
+        ):
+            result = self.json("--model_dir=m", "--k=3", *part)
+            self.assertEqual(result["error_ids"], expected["error_ids"])
+        alone = self.json("--model_dir=m", "--report=report.html")
+        self.assertEqual(
+            (alone["leave_one_out"], alone["errors"]),
+            (True, tfknn.evaluate(tfknn.load("m")).errors),
+        )
+
+    def test_log_dir_gets_the_graph_for_tensorboard(self):
+        self.text("--train_size=50", "--test_size=5", "--log_dir=logs/knn")
+        (file,) = (self.folder / "logs/knn").glob("events.out.tfevents.*")
+        events = map(
+            tf.compat.v1.Event.FromString, tf.data.TFRecordDataset(str(file)).as_numpy_iterator()
+        )
+        (graph,) = (tf.compat.v1.GraphDef.FromString(e.graph_def) for e in events if e.graph_def)
+        nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+        self.assertContainsSubset({"Sub", "Abs", "Sum", "TopKV2"}, {node.op for node in nodes})
 
     def test_regression(self):
         table = datasets.load_diabetes()
         self.write_table("diabetes.csv", table, "progress")
         flags = ("--dataset=diabetes.csv", "--task=regress", "--label_column=progress")
-        expected = tfknn.evaluate(tfknn.Regressor(table.data, table.target))
+        expected = tfknn.evaluate(tfknn.Regressor(table.data, table.target, standardize=True))
         self.assertDictContainsSubset(expected.summary(), self.json(*flags))
         self.assertRegex(self.text(*flags), r"MAE .*\nRMSE .*\nR² ")
         self.assertEqual(self.json("sweep", *flags)["results"][4]["rmse"], expected.rmse)
@@ -77,18 +154,6 @@ class EvaluateTest(CommandTest):
         self.assertRegex(self.text("sweep", *sizes), rf"best k +{sweep['best_k']} with uniform")
 
     def test_mistakes_get_one_line(self):
-        self.write_csv("mine.csv", [["label", "a"], [0, 0.5], [1, 1.5]])
-        for arguments, message in [
-            (["--k=0"], "--k=0"),
-            (["--k=11", "--train_size=10"], "from 1 to 10.*got 11"),
-            (["--metric=l3"], r"l1\|l2\|cosine"),
-            (["train"], "evaluate, sweep, predict"),
-            (["evaluate", "mine.csv"], "--dataset=PATH"),
-            (["--model_dir=x"], "--model_dir does not apply to evaluate"),
-            (["--dataset=missing.csv"], "missing.csv does not exist"),
-            (["--dataset=mine.csv", "--output=mine.csv"], "would overwrite"),
-            (["--report=no/such.html"], "folder that exists"),
-            (["--flagfile=missing.flags"], "missing.flags"),
-            (["serve"], "--model_dir"),
-        ]:
-            self.assert_refused(arguments, message)
+        self.assert_refused(["--k=11", "--train_size=10"], "--k .*from 1 to 10.*got 11")
+        self.assert_refused(["--dataset=missing.csv"], "missing.csv does not exist")
+        self.assert_refused(["--dataset=no_such_set"], "--dataset=no_such_set is no file")

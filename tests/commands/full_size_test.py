@@ -14,7 +14,7 @@ from tfknn.evaluation import run_trial
 class FullSizeTest(CommandTest):
     def run_flags(self, name, dataset, *more):
         folder = shared_path("datasets", dataset)
-        return self.json(f"--flagfile={ROOT}/flags/{name}.flags", f"--dataset={folder}", *more)
+        return self.json(f"--dataset={folder}", f"--preset={name}", *more)
 
     def test_the_headline_through_tfds(self):
         store = (f"--manual_dir={shared_path('datasets')}", "--data_dir=store")
@@ -48,10 +48,10 @@ class FullSizeTest(CommandTest):
                     )
 
     def test_the_tensorflow_tutorial(self):
-        result = self.run_flags("tensorflow_tutorial", "mnist")
-        self.assertDictContainsSubset(
-            {"k": 4, "metric": "l1", "train_size": 500, "total": 5}, result
-        )
+        flags = f"--flagfile={ROOT}/flags/tensorflow_tutorial.flags"
+        output = self.text(flags, f"--dataset={shared_path('datasets', 'mnist')}")
+        self.assertRegex(output, r"(?s) 500 training.*k=4, l1")
+        self.assertRegex(output, r"true label +prediction\n(\d+ +\d +\d.*\n){5}\n")
 
     def test_the_numpy_tutorial(self):
         self.assertEqual(self.run_flags("numpy_tutorial", "fashion_mnist")["errors"], 1666)

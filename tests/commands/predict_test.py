@@ -72,6 +72,33 @@ class PredictTest(CommandTest):
             [["value_y", "value_z"], ["-1.5", "2.0"]],
         )
 
+    def test_a_far_query_is_unknown_in_text_json_and_csv(self):
+        np.savez("t.npz", x_train=[[0.5], [1.5]], y_train=["low", "high"])
+        np.save("q.npy", [[0.0], [40.0]])
+        self.text("export", "--dataset=t.npz", "--k=1", "--max_distance=1", "--model_dir=m")
+        for model in (["--dataset=t.npz", "--k=1", "--max_distance=1"], ["--model_dir=m"]):
+            found = self.json("predict", "q.npy", *model, "--output=out.csv")["predictions"]
+            self.assertEqual([each["known"] for each in found], [True, False])
+            self.assertEqual(
+                [row[-1] for row in self.read_csv("out.csv")], ["known", "True", "False"]
+            )
+            self.assertRegex(
+                self.text("predict", "q.npy", *model),
+                r"1 +low .*\n.*2 +unknown +1 \(38.5\)\nunknown +1 of 2",
+            )
+        self.assertIn(
+            "unknown    0 of 2", self.text("predict", "q.npy", "--model_dir=m", "--max_distance=50")
+        )
+
+    def test_a_random_draw_names_neighbours_as_the_file_does(self):
+        np.save("q.npy", self.source.train.take(50, 3).to_array()[:4])
+        draw = ("--dataset=sample", "--train_size=50", "--sample_seed=3", "--k=1")
+        found = self.json("predict", "q.npy", *draw)["predictions"]
+        for key in ("neighbor_indices", "neighbor_ids"):
+            self.assertAllEqual(
+                [each[key][0] for each in found], self.source.train.take(50, 3).numbers[:4]
+            )
+
     def test_other_peoples_digits(self):
         files = sorted(shared_path("user-files").glob("*/*.png"))
         found = self.labels(*files, f"--dataset={shared_path('datasets', 'mnist')}")
@@ -80,7 +107,7 @@ class PredictTest(CommandTest):
 
     def test_mistakes_get_one_line(self):
         self.assert_refused(["predict", "a.png"], "needs a model")
-        self.assert_refused(["predict", *SMALL], "needs the files")
+        self.assert_refused(["predict", *SMALL], r"predict FILE\.\.\.")
         self.assert_refused(
             ["predict", "a.png", "--model_dir=m", "--metric=l2"], "--metric does not"
         )

@@ -9,7 +9,6 @@ import sys
 import types
 
 import tensorflow as tf
-from absl.testing import flagsaver
 
 from tfknn import main
 
@@ -26,7 +25,6 @@ class CommandTest(tf.test.TestCase):
     def run_command(self, *arguments):
         out, err = io.StringIO(), io.StringIO()
         with (
-            flagsaver.flagsaver(),
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
         ):
@@ -46,8 +44,8 @@ class CommandTest(tf.test.TestCase):
         self.assertEqual((result.status, result.out), (1, ""))
         self.assertRegex(result.err, rf"\Aerror: .*{message}.*\n\Z")
 
-    def write_csv(self, name, rows):
-        with open(name, "w", newline="", encoding="utf-8") as file:
+    def write_csv(self, name, rows, encoding="utf-8"):
+        with open(name, "w", newline="", encoding=encoding) as file:
             csv.writer(file).writerows(rows)
 
     def read_csv(self, name):

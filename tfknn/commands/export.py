@@ -1,21 +1,24 @@
 """Writes the next version of a SavedModel."""
 
-import pathlib
+from pathlib import Path
 
-from tfknn.commands import console
-from tfknn.commands.settings import FLAGS
-from tfknn.commands.setup import build
+from tfknn.commands import console, outputs
+from tfknn.commands.arguments import Arguments
+from tfknn.commands.building import build
+from tfknn.model import picture_convention
+
+_DEFAULT_FOLDER = "saved_models"
 
 
-def run() -> None:
+def run(arguments: Arguments) -> None:
     """The `export` command."""
-    setup = build()
-    with setup.phases.timed("export"):
-        path = setup.model.export(
-            FLAGS.model_dir or pathlib.Path("saved_models", setup.source.name)
-        )
-    if FLAGS.json:
-        console.print_json({"path": path} | setup.summary())
+    outputs.check_folder("model_dir", arguments.model_dir or _DEFAULT_FOLDER)
+    job = build(arguments)
+    with job.phases.timed("export"):
+        path = job.model.export(arguments.model_dir or Path(_DEFAULT_FOLDER, job.name))
+    if arguments.json:
+        console.print_json({"path": path} | job.summary())
         return
-    pictures = [("pictures", setup.model.convention)] if setup.model.convention else []
-    console.print_facts([*setup.facts(), *pictures, ("exported", path), ("time", setup.phases)])
+    convention = picture_convention(job.model)
+    pictures = [("pictures", convention)] if convention else []
+    console.print_facts([*job.facts(), *pictures, ("exported", path), ("time", job.phases)])

@@ -1,7 +1,8 @@
 """Labels the user's files."""
 
-import pathlib
+import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,160 +10,121 @@ import numpy as np
 from tfknn import data, pictures
 from tfknn._internal.batches import batches
 from tfknn._internal.files import file_errors
-from tfknn.commands import console, scoring, settings
-from tfknn.commands.settings import FLAGS
-from tfknn.commands.setup import build, describe
+from tfknn.commands import console, flags, inputs, outputs
+from tfknn.commands.arguments import Arguments
+from tfknn.commands.building import build
+from tfknn.commands.job import Job
+from tfknn.commands.predictions import Predictions
 from tfknn.errors import InputError
-from tfknn.model import Classifier, Model, load
-from tfknn.model.base import as_array
+from tfknn.model import picture_convention
 
-_STEP_ELEMENTS = 2**21
-_NEIGHBORS_SHOWN = 5
+_STEP_ELEMENTS = 2**23
 
 
 class _Queries(NamedTuple):
-    """One file's `[rows, ...]` examples."""
+    """The examples of one file, or of several pictures."""
 
-    path: pathlib.Path
-    examples: np.ndarray
-    is_picture: bool
+    paths: list[Path]
+    part: data.Part
+    are_pictures: bool
 
 
-def run(*files: str) -> int:
+def run(arguments: Arguments) -> int:
     """The `predict` command. A bad file is named and skipped, and makes the exit status 1."""
-    if FLAGS.model_dir:
-        model: Model = load(FLAGS.model_dir)
-        k = FLAGS.k if FLAGS["k"].present else model.k
-        facts, numbers = [("model", describe(model, k))], np.arange(model.index.size)
-    else:
-        setup = build()
-        model, k, facts, numbers = setup.model, FLAGS.k, setup.facts(), setup.source.train.numbers
-    convention = FLAGS.convention or model.convention
+    job = build(arguments)
+    convention = arguments.convention or picture_convention(job.model)
     problems: list[str] = []
-    read = list(_read_files(files, model, convention, problems))
-    predictions = _predict(model, k, read, numbers)
+    read = list(_read_files(job, convention, problems))
+    seen = _as_seen(arguments, read) if arguments.save_pictures else {}
+    predictions = _predict(job, read, problems)
 
-    if FLAGS.output and predictions:
-        _write_output(model, predictions, problems)
-    if FLAGS.save_pictures:
-        _save_pictures([queries for queries in read if queries.is_picture])
-    if FLAGS.json:
-        console.print_json(
-            {"predictions": predictions, "convention": convention, "failed": problems}
-        )
-    elif predictions:
-        if any(queries.is_picture for queries in read):
+    if arguments.kaggle:
+        if problems:
+            raise InputError(f"no submission was written, as it would lack rows: {problems[0]}")
+        outputs.write_csv(arguments.output, predictions.as_submission())
+    elif arguments.output and len(predictions):
+        outputs.write_csv(arguments.output, predictions.as_columns())
+    for path, example in seen.items():
+        with file_errors(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        outputs.write(path, pictures.to_png(example))
+
+    if arguments.json:
+        result = {"convention": convention, "notes": job.notes, "failed": problems}
+        console.print_json({"predictions": predictions.as_json()} | result)
+    elif len(predictions):
+        facts = job.facts()
+        if any(queries.are_pictures for queries in read):
             facts.append(("pictures", f"framed as {convention}; --convention changes that"))
         console.print_facts(facts)
-        _print_predictions(predictions)
+        predictions.print(arguments.output)
     for problem in problems:
         console.report_error(problem)
     return int(bool(problems))
 
 
-def _read_files(
-    files: tuple[str, ...], model: Model, convention: str | None, problems: list[str]
-) -> Iterator[_Queries]:
-    for given in (pathlib.Path(file).expanduser() for file in files):
-        paths = pictures.picture_files(given) if given.is_dir() else [given]
-        if not paths:
-            problems.append(f"{given} holds no pictures")
-        for path in paths:
-            try:
-                yield _read_file(path, model, convention)
-            except InputError as error:
-                problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")
-
-
-def _read_file(path: pathlib.Path, model: Model, convention: str | None) -> _Queries:
-    shape = model.examples.shape
-    if data.is_query_file(path):
-        options = settings.data_options()
-        rows = data.read_queries(path, shape, model.columns, model.target, options).to_array()
-        for batch in batches(rows, "queries"):
-            model.examples.check(batch)
-        return _Queries(path, rows, is_picture=False)
-    picture = pictures.open_picture(path)
-    if convention is None:
-        raise InputError("this model's examples are not pictures of 0 to 255; give CSV or .npy")
-    return _Queries(path, pictures.to_example(picture, shape, convention)[None], is_picture=True)
-
-
-def _predict(
-    model: Model, k: int, read: list[_Queries], numbers: np.ndarray
-) -> list[dict[str, Any]]:
-    places = [
-        {"source": str(queries.path)} | ({} if queries.is_picture else {"row": row + 1})
-        for queries in read
-        for row in range(len(queries.examples))
-    ]
-    if not places:
-        return []
-    answers: list[dict[str, Any]] = []
-    with console.progress_bar(len(places)) as bar:
-        for step in batches(np.concatenate([q.examples for q in read]), "queries", _STEP_ELEMENTS):
-            poll = model.poll(step, k)
-            outputs = model.outputs(poll, [model.output, "vote_share"])
-            distances, indices = poll.neighbors
-            outputs |= {"neighbor_indices": numbers[indices], "neighbor_distances": distances}
-            columns = (as_array(column).tolist() for column in outputs.values())
-            answers += (dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True))
-            bar.update(len(step))
-    for answer in answers:
-        if isinstance(model, Classifier):
-            answer["name"] = model.class_name(answer["label"])
+def _read_files(job: Job, convention: str | None, problems: list[str]) -> Iterator[_Queries]:
+    """The files that can be read, in order. Consecutive pictures are searched as one batch."""
+    named: list[tuple[Path, str]] = []
+    for given in (Path(file).expanduser() for file in job.arguments.operands):
+        if not given.is_dir():
+            named.append((given, given.name))
+        elif found := pictures.picture_files(given):
+            named += ((path, path.relative_to(given).as_posix()) for path in found)
         else:
-            answer["label"] = answer["value"]
-    return [place | answer for place, answer in zip(places, answers, strict=True)]
+            problems.append(f"{given} holds no pictures")
+    for are_rows, group in itertools.groupby(named, lambda file: data.is_query_file(file[0])):
+        framed = []
+        for path, name in group:
+            try:
+                if are_rows:
+                    yield _Queries([path], inputs.read_rows(path, job.model, job.arguments), False)
+                else:
+                    framed.append((path, name, inputs.read_picture(path, job.model, convention)))
+            except InputError as error:
+                problems.append(_about(path, error))
+        if framed:
+            paths, names, examples = zip(*framed, strict=True)
+            part = data.Part.from_arrays(np.array(examples), ids=np.array(names, object))
+            yield _Queries(list(paths), part, True)
 
 
-def _print_predictions(predictions: list[dict[str, Any]]) -> None:
-    if FLAGS.output:
-        console.print_facts([("predicted", f"{len(predictions):,} examples, for {FLAGS.output}")])
-        return
-
-    def cells(found: dict[str, Any]) -> list[Any]:
-        source = found["source"] + (f" row {found['row']}" if "row" in found else "")
-        pairs = list(zip(found["neighbor_indices"], found["neighbor_distances"], strict=True))
-        nearest = " ".join(f"{row} ({distance:.5g})" for row, distance in pairs[:_NEIGHBORS_SHOWN])
-        if "value" in found:
-            return [source, " ".join(f"{value:.6g}" for value in np.ravel(found["value"])), nearest]
-        return [source, found["label"], found["name"], f"{found['vote_share']:.0%}", nearest]
-
-    middle = ["value"] if "value" in predictions[0] else ["label", "class", "votes"]
-    header = ["source", *middle, "nearest examples (distance)"]
-    print()
-    console.print_table(header, map(cells, predictions), text=range(len(header)))
+def _predict(job: Job, read: list[_Queries], problems: list[str]) -> Predictions:
+    predictions = Predictions(job)
+    with job.searching(sum(len(queries.part) for queries in read)) as progress:
+        for paths, part, are_pictures in read:
+            answers = []
+            try:
+                for step in _steps(part):
+                    answers.append(job.model.answer(step, outputs=predictions.outputs))
+                    progress(len(step))
+            except InputError as error:
+                problems.append(_about(paths[0], error))
+            else:
+                predictions.extend(paths, part, answers, numbered=not are_pictures)
+    return predictions
 
 
-def _write_output(model: Model, predictions: list[dict[str, Any]], problems: list[str]) -> None:
-    if FLAGS.kaggle:
-        if problems:
-            raise InputError(f"no submission was written, as its ids would shift: {problems[0]}")
-        rows = ([n, *np.ravel(found["label"]).tolist()] for n, found in enumerate(predictions, 1))
-        console.write_csv(FLAGS.output, ["ImageId", *scoring.value_columns("Label", model)], rows)
-        return
-    extras = ["name", "vote_share"] if isinstance(model, Classifier) else []
-    nearest = [f"neighbor_{n + 1}" for n in range(len(predictions[0]["neighbor_indices"]))]
-    header = ["source", "row", *scoring.value_columns(model.output, model), *extras, *nearest]
-    rows = (
-        [
-            found["source"],
-            found.get("row"),
-            *np.ravel(found["label"]).tolist(),
-            *(found[name] for name in extras),
-            *found["neighbor_indices"],
-        ]
-        for found in predictions
-    )
-    console.write_csv(FLAGS.output, header, rows)
+def _steps(part: data.Part) -> Iterator[Any]:
+    if part.table is None:
+        return batches(part.examples(), "queries", _STEP_ELEMENTS)
+    rows = max(_STEP_ELEMENTS // max(part.table.num_columns, 128), 1)
+    return (part.table.slice(start, rows) for start in range(0, max(len(part), 1), rows))
 
 
-def _save_pictures(read: list[_Queries]) -> None:
-    folder = pathlib.Path(FLAGS.save_pictures).expanduser()
-    with file_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for number, queries in enumerate(read, 1):
-            # The number and the suffix keep these apart from each other and from the originals.
-            path = folder / f"{number}-{queries.path.stem}.seen.png"
-            path.write_bytes(pictures.to_png(queries.examples[0]))
+def _as_seen(arguments: Arguments, read: list[_Queries]) -> dict[Path, np.ndarray]:
+    """The files of `save_pictures`, each with its example."""
+    folder = Path(arguments.save_pictures).expanduser()
+    framed = (zip(q.paths, q.part.to_array(), strict=True) for q in read if q.are_pictures)
+    # The number and the suffix keep these apart from each other and from the originals.
+    seen = {
+        folder / f"{number}-{path.stem}.seen.png": example
+        for number, (path, example) in enumerate(itertools.chain(*framed), 1)
+    }
+    outputs.check_not_read(arguments, "save_pictures", *seen)
+    return seen
+
+
+def _about(path: Path, error: InputError) -> str:
+    message = flags.spell(str(error))
+    return message if str(path) in message else f"{path}: {message}"

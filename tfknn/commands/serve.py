@@ -3,15 +3,16 @@
 import logging
 
 from tfknn import serving
-from tfknn.commands.settings import FLAGS
+from tfknn.commands.arguments import Arguments
 
 
-def run() -> None:
+def run(arguments: Arguments) -> None:
     """The `serve` command."""
     logging.basicConfig(format="%(message)s", force=True)
     logging.getLogger("tfknn").setLevel(logging.INFO)
+    folder = arguments.model_dir
 
     def announce(url: str) -> None:
-        print(f"serving {FLAGS.model_dir} at {url}", flush=True)
+        print(f"serving {folder} at {url}", flush=True)
 
-    serving.serve(FLAGS.model_dir, FLAGS.host, FLAGS.port, FLAGS.show_examples, announce)
+    serving.serve(folder, arguments.host, arguments.port, arguments.show_examples, announce)

@@ -1,41 +1,41 @@
 """Scores every k from one search, and chooses one by leave-one-out."""
 
+import dataclasses
 from typing import Any
 
-from tfknn.commands import console, scoring
-from tfknn.commands.settings import FLAGS
-from tfknn.commands.setup import build
+from tfknn.commands import console, results
+from tfknn.commands.arguments import Arguments
+from tfknn.commands.building import build
 from tfknn.evaluation import Sweep, SweepResult, sweep
 
 
-def run() -> None:
+def run(arguments: Arguments) -> None:
     """The `sweep` command."""
-    FLAGS.set_default("k", 1)  # A sweep tries its own, however few the examples.
-    setup = build(scoring=True)
-    source = setup.source
-    total = min(len(source.train), FLAGS.validation_size) + len(source.test or ())
-    with setup.phases.timed("search"), console.progress_bar(total) as bar:
+    # A sweep tries its own k, however few the examples.
+    job = build(arguments, True, dataclasses.replace(arguments.model_config(), k=1))
+    total = min(len(job.numbers), arguments.validation_size) + len(job.test or ())
+    with job.searching(total) as progress:
         outcome = sweep(
-            setup.model,
-            FLAGS.max_k,
-            *scoring.test_part(setup),
-            validation_size=FLAGS.validation_size,
-            seed=FLAGS.sample_seed or 0,
-            progress=bar.update,
+            job.model,
+            arguments.max_k,
+            *job.test_inputs(),
+            validation_size=arguments.validation_size,
+            seed=arguments.sample_seed or 0,
+            progress=progress,
         )
-    if not setup.is_chief:
+    if not job.is_chief:
         return
-    if FLAGS.json:
+    if arguments.json:
         by_weights = {name: _as_json(outcome, name) for name in outcome.by_weights}
-        chosen = {"k": outcome.best_k, "leave_one_out": source.test is None}
+        chosen = {"k": outcome.best_k, "leave_one_out": job.test is None}
         console.print_json(
-            by_weights[outcome.weights] | {"by_weights": by_weights} | setup.summary() | chosen
+            by_weights[outcome.weights] | {"by_weights": by_weights} | job.summary() | chosen
         )
     else:
-        console.print_facts(setup.facts(k=f"1 to {len(outcome.results)}"))
+        console.print_facts(job.facts(k=f"1 to {len(outcome.results)}"))
         _print_results(outcome)
-        console.print_facts([("time", setup.phases)])
-    scoring.write_files(setup, outcome.test or outcome.validation, outcome.best_k, outcome)
+        console.print_facts([("time", job.phases)])
+    results.write_files(job, outcome.test or outcome.validation, outcome.best_k, outcome)
 
 
 def _as_json(outcome: Sweep, weights: str) -> dict[str, Any]:
@@ -72,3 +72,5 @@ def _print_results(outcome: Sweep) -> None:
             f"{part} {loss}" for part, loss in zip(parts, losses(best), strict=True)
         )
         console.print_facts([("best k", f"{best.k} with {name} weights ({measure}: {figures})")])
+    if outcome.best_k == len(outcome.results) > 1:
+        console.print_facts([("note", "That is the last k tried; a larger --max_k may do better.")])
