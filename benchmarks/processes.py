@@ -22,7 +22,7 @@ class Run(NamedTuple):
 
 
 def run_python(*arguments: object, **environment: str) -> Run:
-    """Runs a program that prints JSON or nothing."""
+    """Runs a program. Its result is the JSON object that it prints, if it prints one."""
     command = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
     seconds, done = timed(
         lambda: subprocess.run(
@@ -32,7 +32,8 @@ def run_python(*arguments: object, **environment: str) -> Run:
     if done.returncode:
         raise RuntimeError(done.stderr)
     printed, _, kibibytes = done.stdout.strip().rpartition("\n")
-    return Run(seconds, int(kibibytes) * 1024 / 1e9, json.loads(printed or "null"))
+    result = json.loads(printed) if printed.startswith("{") else None
+    return Run(seconds, int(kibibytes) * 1024 / 1e9, result)
 
 
 def run_tfknn(*arguments: object, **environment: str) -> Run:

@@ -21,15 +21,14 @@ def rows(given: Inputs) -> Iterator[str]:
         seconds = run.result["seconds"]
         yield row(
             f"the command, {sizes[0] * 60_000:,} rows, {sizes[1] * 10_000:,} queries",
-            f"build {duration(seconds['index'])}, search {duration(seconds['search'])}, "
+            f"{duration(seconds['index'] + seconds['search'])} to build and search, "
             f"{run.gigabytes:.2f} GB",
-            target=goal("under 4 GB", run.gigabytes < 4),
+            target=goal("under 3 GB", run.gigabytes < 3),
         )
-    for count in (2, 3):
-        workers = _run_workers(count, f"--dataset={given.scratch / '10-1'}")
-        assert workers[0].result["per_class"] == runs[10, 1].result["per_class"]
-        peak = max(worker.gigabytes for worker in workers)
-        yield row(f"600,000 rows on {count} workers: each one's peak", f"{peak:.2f} GB")
+    workers = _run_workers(2, f"--dataset={given.scratch / '10-1'}")
+    assert workers[0].result["error_ids"] == runs[10, 1].result["error_ids"]
+    peak = max(worker.gigabytes for worker in workers)
+    yield row("600,000 rows on 2 workers: each one's peak", f"{peak:.2f} GB")
 
 
 def _write_copies(given: Inputs, train_copies: int, test_copies: int) -> pathlib.Path:

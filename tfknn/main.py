@@ -5,6 +5,7 @@ import os
 import sys
 
 import tfknn
+from tfknn import process_options
 from tfknn.commands import console, flags, outputs, process, registry
 from tfknn.commands.arguments import Arguments
 from tfknn.errors import InputError
@@ -36,6 +37,7 @@ def main(argv: list[str]) -> int:
 
 def run() -> None:
     """The console script."""
+    os.environ.update(process_options.recommended())
     stdout, _ = map(process.make_lenient, ("stdout", "stderr"))
     status = main(sys.argv)
     sys.stdout.flush()

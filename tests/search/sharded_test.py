@@ -26,10 +26,9 @@ os._exit(0)
 
 JOIN_THEN_WAIT = """
 import time
-from tfknn.commands import settings, setup
 import sys
-settings.parse(sys.argv)
-setup.build(scoring=True)
+from tfknn.commands import arguments, building
+building.build(arguments.Arguments(sys.argv[1:]), scoring=True)
 print("built", flush=True)
 time.sleep(600)
 """
@@ -75,8 +74,14 @@ class DistributedTest(CommandTest):
         self.assertRegex(err, rf"\Aerror: .*{message}.*\n\Z")
 
     def test_two_workers_give_the_single_process_result(self):
-        for command, key in [("evaluate", "per_class"), ("sweep", "by_weights")]:
-            arguments = [command, "--dataset=ties.npz", "--ties=nearest"]
+        random = np.random.default_rng(0)
+        cells = [[0.5, 1.5, ""], [100.5, 300.5, 900.5], ["red", "green", "blue"], ["a", "b", "c"]]
+        rows = zip(*(random.choice(values, 301) for values in cells), strict=True)
+        self.write_csv("mixed.csv", [["small", "large", "colour", "label"], *rows])
+        for *arguments, key in [
+            ("evaluate", "--dataset=ties.npz", "--ties=nearest", "--standardize", "error_ids"),
+            ("sweep", "--dataset=mixed.csv", "--label_column=label", "by_weights"),
+        ]:
             chief, other = self.outputs(*[[*COMMAND, *arguments, "--json"]] * 2)
             self.assertEqual(json.loads(chief)[key], self.json(*arguments)[key])
             self.assertEqual(other, "")
@@ -109,5 +114,6 @@ class DistributedTest(CommandTest):
 
     def test_what_cannot_be_shared_is_refused_by_name(self):
         with mock.patch.dict(os.environ, TF_CONFIG="{not json"):
-            self.assert_refused(["--standardize"], "--standardize needs the whole training set")
+            self.assert_refused(["--report=r.html"], "--report needs the whole training set")
+            self.assert_refused(["--model_dir=m"], "leave out --model_dir")
             self.assert_refused([], "TF_CONFIG must be JSON")

@@ -91,7 +91,9 @@ def _read_files(job: Job, convention: str | None, problems: list[str]) -> Iterat
 
 def _predict(job: Job, read: list[_Queries], problems: list[str]) -> Predictions:
     predictions = Predictions(job)
-    with job.searching(sum(len(queries.part) for queries in read)) as progress:
+    total = sum(len(queries.part) for queries in read)
+    with job.searching(total) as progress:
+        job.model.index.prepare(total, job.model.k)
         for paths, part, are_pictures in read:
             answers = []
             try:
