@@ -53,7 +53,7 @@ def render(run: Run, trial: Trial, k: int, sweep: Sweep | None = None) -> str:
     elif isinstance(model, Classifier):
         name = model.class_name
         shares = _vote_shares(trial, score, k)
-        nearest = np.asarray(trial.poll.neighbors.distances)[:, 0]
+        nearest = np.asarray(trial.neighbors.distances)[:, 0]
         ranked = np.lexsort((nearest, -shares.round(9)))
         worst = ranked[(score.truth != score.predictions)[ranked]][:_MISTAKES]
         parts["mistakes"] = _gallery(run, trial, score, k, worst, name)
@@ -77,7 +77,7 @@ def _curve(trial: Trial, sweep: Sweep | None) -> dict[str, Any]:
     def height(score: Score) -> float:
         return 100 * score.error_rate if isinstance(score, Classification) else score.rmse
 
-    ks = range(1, trial.poll.neighbors.indices.shape[1] + 1)
+    ks = range(1, trial.neighbors.indices.shape[1] + 1)
     lines: list[dict[str, Any]] = [
         {
             "weights": weights,
@@ -119,8 +119,8 @@ def _classes(score: Classification) -> dict[str, Any]:
 
 
 def _vote_shares(trial: Trial, score: Score, k: int) -> np.ndarray:
-    ballots = np.asarray(trial.poll.ballots[trial.model.weights])[:, :k]
-    voters = trial.model.labels[np.asarray(trial.poll.neighbors.indices)[:, :k]]
+    ballots = np.asarray(trial.weights[trial.model.weights])[:, :k]
+    voters = trial.model.labels[np.asarray(trial.neighbors.indices)[:, :k]]
     return np.sum(ballots * (voters == score.predictions[:, None]), axis=1) / ballots.sum(axis=1)
 
 
@@ -131,7 +131,7 @@ def _gallery(
         return []
     model, examples = trial.model, trial.model.examples
     shown = min(k, _NEIGHBORS)
-    distances, indices = (np.asarray(part)[worst, :shown] for part in trial.poll.neighbors)
+    distances, indices = (np.asarray(part)[worst, :shown] for part in trial.neighbors)
 
     def picture(example: np.ndarray) -> str | None:
         if not (examples.pixels and image_shape(examples.shape)):
