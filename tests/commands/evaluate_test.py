@@ -154,6 +154,6 @@ class EvaluateTest(CommandTest):
         self.assertRegex(self.text("sweep", *sizes), rf"best k +{sweep['best_k']} with uniform")
 
     def test_mistakes_get_one_line(self):
-        self.assert_refused(["--k=11", "--train_size=10"], "--k .*from 1 to 10.*got 11")
+        self.assert_refused(["--k=11", "--train_size=10"], "k .*from 1 to 10.*got 11")
         self.assert_refused(["--dataset=missing.csv"], "missing.csv does not exist")
         self.assert_refused(["--dataset=no_such_set"], "--dataset=no_such_set is no file")

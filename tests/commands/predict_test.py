@@ -40,7 +40,7 @@ class PredictTest(CommandTest):
         self.assertEqual(
             [found["source"] for found in json.loads(result.out)["predictions"]], ["good.png"]
         )
-        self.assertRegex(result.err, r"blank.png.*blank.*\n.*scaled.npy.*0\.\.1.*\n.*gone.jpg")
+        self.assertRegex(result.err, r"blank.png.*blank.*\n.*gone.jpg.*\n.*scaled.npy.*0\.\.1")
         self.assertAllEqual(np.array(Image.open("seen/1-good.seen.png")), self.images[0])
 
     def test_a_kaggle_submission(self):

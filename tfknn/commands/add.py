@@ -1,7 +1,7 @@
 """Adds labelled examples to an export, as its next version."""
 
 from tfknn._internal import text
-from tfknn.commands import inputs, updating
+from tfknn.commands import console, inputs, updating
 from tfknn.commands.arguments import Arguments
 from tfknn.errors import InputError
 from tfknn.model import Model
@@ -12,17 +12,17 @@ def run(arguments: Arguments) -> None:
 
     def add(model: Model) -> Model:
         for path in arguments.operands:
-            part = inputs.read_labelled(path, model, arguments, prefer_test=False)
-            # Lines and paths name rows only within one file or folder, unless the model has paths.
-            own_ids = part.id_column or (part.ids is not None and _both_text(part.ids, model.ids))
+            source = inputs.read_labelled(path, model, arguments)
+            part = source.train
+            for note in source.notes:
+                console.report_note(note)
+            # Lines and numbers name rows only within their own file.
+            named = part.ids is not None and text.is_text(part.ids) and text.is_text(model.ids)
+            ids = part.ids if named or part.id_column else None
             try:
-                model = model.add(part.inputs(), part.labels, part.ids if own_ids else None)
+                model = model.add(part.inputs(), part.labels, ids)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
         return model
 
     updating.write_next_version(arguments, add, "added")
-
-
-def _both_text(*arrays: object) -> bool:
-    return all(map(text.is_text, arrays))

@@ -116,11 +116,14 @@ def _loaded(arguments: Arguments, scoring: bool) -> Job:
         changes = {n: getattr(arguments, n) for n in ("k", "max_distance") if arguments.given(n)}
         if changes:
             model = model.replace(config=dataclasses.replace(model.config, **changes))
-    test, notes = None, ()
+    test = None
+    notes: tuple[str, ...] = ()
     if scoring:
         _refuse_one_class(model.labels, cut=False)
         with phases.timed("read"):
-            test, notes = _test_part(inputs.test_part_for(model, arguments), arguments)
+            whole, notes = inputs.test_part_for(model, arguments)
+        test, size_notes = _test_part(whole, arguments)
+        notes += size_notes
     name, numbers = str(Path(arguments.model_dir)), np.arange(len(model.labels))
     return Job(arguments, name, model, numbers, test, notes, phases)
 

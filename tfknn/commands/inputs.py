@@ -6,24 +6,24 @@ from pathlib import Path
 import numpy as np
 
 from tfknn import data, pictures
+from tfknn._internal.pixels import image_shape
 from tfknn.commands.arguments import Arguments
-from tfknn.data import idx, labels
-from tfknn.data.part import same_layout
+from tfknn.data import idx
 from tfknn.errors import InputError
 from tfknn.model import Model, picture_convention
 
 
 def read_rows(path: Path, model: Model, arguments: Arguments) -> data.Part:
     """A table, whose columns are matched with the model's by name, or an .npy or IDX file."""
-    metadata = model.metadata
+    schema = _schema(model)
     return data.read_queries(
         path,
-        model.examples.shape,
-        metadata.columns,
-        metadata.target,
+        schema.shape,
+        schema.columns,
+        schema.target,
         _options(model, arguments),
-        categories=model.table.categories if model.table else (),
-        id_column=metadata.id_column,
+        categories=schema.categories,
+        id_column=schema.id_column,
     )
 
 
@@ -35,56 +35,35 @@ def read_picture(path: Path, model: Model, convention: str | None) -> np.ndarray
     return pictures.to_example(picture, model.examples.shape, convention)
 
 
-def read_labelled(name: str, model: Model, arguments: Arguments, prefer_test: bool) -> data.Part:
-    """Labelled examples in the model's form, from anything that can be a data set.
+def read_labelled(name: str, model: Model, arguments: Arguments) -> data.Source:
+    """A table, an .npz file, an IDX folder or class folders, with labels like the model's.
 
-    Args:
-        name: a path, `sample` or a tensorflow-datasets name.
-        model: the model that they are for.
-        arguments: the command line.
-        prefer_test: whether to take the test part of data that has two.
-
-    Returns:
-        The examples. Pictures are framed as `predict` frames them.
-
-    Raises:
-        InputError: if they cannot be read, have no labels, or do not fit the model.
+    Pictures are framed as `predict` frames them.
     """
-    path, shape = Path(name).expanduser(), model.examples.shape
-    if path.is_file() and path.suffix.lower() != ".npz":
-        part = read_rows(path, model, arguments) if data.is_query_file(path) else None
-        if part is None or part.labels is None:
-            raise InputError(
-                f"{name} does not give every example a label; give a table with the column "
-                f"{', '.join(model.metadata.target) or 'label'} filled in, an .npz file, or "
-                "pictures in one folder for each class"
-            )
-    else:
-        are_pictures = path.is_dir() and not idx.holds_idx(path)
-        # Pictures may differ in size, and are framed below.
-        options = dataclasses.replace(
-            _options(model, arguments),
-            image_size=(1, 1) if are_pictures else arguments.data_options().image_size,
-        )
-        source = data.load(name, options)
-        part = source.test if prefer_test and source.test else source.train
-        if are_pictures:
-            part = _framed(path, part, model, arguments)
-        elif same_layout(part.shape, shape):
-            part = part.reshape(shape)
-    if part.labels is None:
-        return part
-    found = labels.like(labels.for_task(part.labels, model.task, name), model.labels, name)
-    return dataclasses.replace(part, labels=found)
+    path, options, schema = Path(name).expanduser(), _options(model, arguments), _schema(model)
+    size = image_shape(schema.shape)
+    if not (size and path.is_dir()) or idx.holds_idx(path):
+        return data.read_labelled(path, schema, model.labels, options)
+    options = dataclasses.replace(options, image_size=size[:2])
+    source = data.read_labelled(path, data.Schema(size), model.labels, options)
+    train, test = (
+        part and _framed(path, part, model, arguments) for part in (source.train, source.test)
+    )
+    return dataclasses.replace(source, train=train, test=test)
 
 
-def test_part_for(model: Model, arguments: Arguments) -> data.Part | None:
-    """What the flags give to score an export on; None for leave-one-out."""
+def test_part_for(model: Model, arguments: Arguments) -> tuple[data.Part | None, tuple[str, ...]]:
+    """What the flags give to score an export on, or None for leave-one-out; and notes on it."""
     if not (name := arguments.test_data or (arguments.given("dataset") and arguments.dataset)):
-        return None
-    part = read_labelled(name, model, arguments, prefer_test=True)
+        return None, ()
+    if arguments.test_data or (name != "sample" and Path(name).expanduser().exists()):
+        source = read_labelled(name, model, arguments)
+    else:
+        source = data.load(name, _options(model, arguments))
+    if source.test or arguments.test_data:
+        return source.test or source.train, source.notes
     # A data set of one part may be the one that was exported, whose rows would find themselves.
-    return None if not arguments.test_data and _is_training_set(part, model) else part
+    return (None, ()) if _is_training_set(source.train, model) else (source.train, source.notes)
 
 
 def _is_training_set(part: data.Part, model: Model) -> bool:
@@ -103,6 +82,13 @@ def _framed(folder: Path, part: data.Part, model: Model, arguments: Arguments) -
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return data.Part.from_arrays(np.array(examples), part.labels, part.ids)
+
+
+def _schema(model: Model) -> data.Schema:
+    names, categories = model.metadata, model.table.categories if model.table else ()
+    return data.Schema(
+        model.examples.shape, names.columns, names.target, names.id_column, categories
+    )
 
 
 def _options(model: Model, arguments: Arguments) -> data.Options:
