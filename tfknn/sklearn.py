@@ -1,129 +1,149 @@
-"""scikit-learn estimators on tfknn's search. They need the `sklearn` extra."""
+"""scikit-learn's neighbour estimators, on tfknn's search. They need the `sklearn` extra.
+
+Each is a subclass of scikit-learn's own, so its arguments, checks, votes and graphs are theirs.
+`algorithm`, `leaf_size` and `n_jobs` are accepted and change nothing. The metrics are minkowski
+(with p of 1 or more), euclidean, manhattan, chebyshev, cosine, hamming and precomputed.
+"""
 
 import numbers
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
+from scipy import sparse
+from sklearn import neighbors
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tfknn._internal.examples import Examples
-from tfknn.errors import InputError, check_choice
-from tfknn.model import Classifier, Model, Regressor
+from tfknn._internal.memory import require_memory
+from tfknn.errors import InputError
+from tfknn.evaluation.leave_one_out import other_neighbors
+from tfknn.search import Index
 
-_METRICS = {
-    "l1": "l1",
-    "manhattan": "l1",
-    "cityblock": "l1",
-    "l2": "l2",
-    "euclidean": "l2",
-    "cosine": "cosine",
-}
+_METRICS = {name: name for name in ("l1", "l2", "cosine", "chebyshev", "hamming", "minkowski")}
+_METRICS |= {"manhattan": "l1", "cityblock": "l1", "euclidean": "l2"}
+_DENSE_ELEMENTS = 2**22
 
 
-class _KNeighbors(BaseEstimator):
-    _model_type: type[Classifier | Regressor]
-    n_samples_fit_: int
+class _OnOurSearch(BaseEstimator):
+    """Replaces the search. Only this class uses scikit-learn's private `_fit` and its results."""
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str = "uniform",
-        metric: str = "minkowski",
-        p: float = 2,
-    ) -> None:
-        self.n_neighbors, self.weights, self.metric, self.p = n_neighbors, weights, metric, p
+    algorithm: str
+    _index: Index | None
 
-    def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> Any:
-        """The neighbours of the queries or, given none, of each training row but for itself."""
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        check_is_fitted(self)
-        if X is None:
-            found = self.model_.poll_others(np.arange(self.n_samples_fit_), k, ()).neighbors
-        else:
-            found = self.model_.neighbors(self._queries(X), k)
-        distances, indices = found.distances.numpy(), found.indices.numpy().astype(np.intp)
-        return (distances, indices) if return_distance else indices
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if model := state.pop("model_", None):
-            examples = model.examples.read(np.arange(model.examples.count))
-            state["_arrays"] = (examples, model.labels, model.metric, model.weights)
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        arrays = state.pop("_arrays", None)
-        super().__setstate__(state)
-        if arrays:
-            self._build(*arrays)
-
-    def _fit(self, examples: np.ndarray, labels: np.ndarray) -> Self:
-        if not isinstance(self.n_neighbors, numbers.Integral) or int(self.n_neighbors) < 1:
-            raise InputError(f"n_neighbors must be 1 or more; got {self.n_neighbors!r}")
-        check_choice("weights", self.weights, Regressor.weightings)
-        check_choice("metric", self.metric, ["minkowski", *_METRICS])
-        if self.metric == "minkowski" and self.p not in (1, 2):
-            raise InputError(f"p must be 1 or 2; got {self.p!r}")
-        metric = _METRICS.get(self.metric) or f"l{int(self.p)}"
-        self._build(examples, labels, metric, self.weights)
-        self.n_samples_fit_ = len(examples)
+    def _fit(self, X: Any, y: Any = None) -> Self:
+        self._check_algorithm_metric()
+        algorithm, self.algorithm = self.algorithm, "brute"  # So that no tree is built.
+        try:
+            super()._fit(X, y)
+        finally:
+            self.algorithm = algorithm
+        self._build()
         return self
 
-    def _build(self, examples: np.ndarray, labels: np.ndarray, metric: str, weights: str) -> None:
-        # As in scikit-learn, no type means pixels, and k is checked against the size when used.
-        self.model_: Model = self._model_type(Examples(examples, False), labels, 1, metric, weights)
+    def _build(self) -> None:
+        self._index = None
+        if self.effective_metric_ == "precomputed":  # The distances are given.
+            return
+        metric, parameters = self.effective_metric_, self.effective_metric_params_
+        if not isinstance(metric, str) or metric not in _METRICS:
+            raise InputError(f"tfknn lacks the metric {metric!r}; it has {', '.join(_METRICS)}")
+        if others := [name for name in parameters if name != "p" and parameters[name] is not None]:
+            raise InputError(f"tfknn lacks metric_params[{others[0]!r}]; scale the columns instead")
+        if sparse.issparse(rows := self._fit_X):
+            purpose = "a dense copy of the sparse examples"
+            require_memory(4 * rows.shape[0] * rows.shape[1], purpose, "use fewer columns")
+        p = parameters["p"] if metric == "minkowski" else 2
+        self._index = Index(Examples(_dense(rows), pixels=False), _METRICS[metric], p=p)
+        self._fit_method = "tfknn"  # With "brute", `predict` would search by itself.
 
-    def _queries(self, X: Any) -> np.ndarray:
+    def _queries(self, X: Any) -> Any:
+        if X is None:
+            return self._fit_X
+        return validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: Any = None, return_distance: bool = True
+    ) -> Any:
+        """As scikit-learn's. Of examples at equal distances, the earlier comes first."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        valid = isinstance(k, numbers.Integral) and 0 < k <= self.n_samples_fit_ - (X is None)
+        if self._index is None or not valid:  # scikit-learn raises its own error.
+            return super().kneighbors(X, n_neighbors, return_distance)
+        queries = self._queries(X)
+        self._index.prepare(queries.shape[0], k)
+        if X is None:
+            steps = -(-self._index.examples.columns * self._index.size // _DENSE_ELEMENTS)
+            chunks = np.array_split(np.arange(self._index.size), min(steps, self._index.size))
+            found = [other_neighbors(self._index, rows, k)[1] for rows in chunks]
+        else:
+            found = [self._index.search(_dense(queries), k)]
+        distances, indices = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        return (distances, indices.astype(np.intp)) if return_distance else indices.astype(np.intp)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_index"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_fit_X" in state:
+            self._build()
 
 
-class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
-    """As scikit-learn's, for the metrics "minkowski" (p of 1 or 2), "l1", "l2" and "cosine".
+class KNeighborsClassifier(_OnOurSearch, neighbors.KNeighborsClassifier):
+    """As `sklearn.neighbors.KNeighborsClassifier`.
 
     >>> KNeighborsClassifier(1).fit([[0], [9]], ["a", "b"]).predict([[7]]).tolist()
     ['b']
     """
 
-    _model_type = Classifier
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Indexes `[rows, columns]` examples with their `[rows]` labels."""
-        examples, labels = validate_data(self, X, y)
-        check_classification_targets(labels)
-        self.classes_, class_numbers = np.unique(labels, return_inverse=True)
-        return self._fit(examples, class_numbers)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Each query's label."""
-        queries = self._queries(X)
-        return self.classes_[self.model_.predict(queries, self.n_neighbors)]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """`[queries, classes]` shares of the vote, in the order of `classes_`."""
-        queries = self._queries(X)
-        return self.model_.predict_proba(queries, self.n_neighbors)
-
-
-class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _KNeighbors):
-    """As scikit-learn's, with the metrics of `KNeighborsClassifier`.
+class KNeighborsRegressor(_OnOurSearch, neighbors.KNeighborsRegressor):
+    """As `sklearn.neighbors.KNeighborsRegressor`.
 
     >>> KNeighborsRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[0]]).tolist()
     [15.0]
     """
 
-    _model_type = Regressor
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Indexes `[rows, columns]` examples with their `[rows]` or `[rows, targets]` values."""
-        return self._fit(*validate_data(self, X, y, multi_output=True, y_numeric=True))
+class KNeighborsTransformer(_OnOurSearch, neighbors.KNeighborsTransformer):
+    """As `sklearn.neighbors.KNeighborsTransformer`, for estimators with `metric="precomputed"`."""
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each query's value or values."""
+
+class NearestNeighbors(_OnOurSearch, neighbors.NearestNeighbors):
+    """As `sklearn.neighbors.NearestNeighbors`."""
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """As scikit-learn's. Without `sort_results`, the neighbours are in the examples' order."""
+        check_is_fitted(self)
+        if self._index is None or (sort_results and not return_distance):
+            return super().radius_neighbors(X, radius, return_distance, sort_results)
         queries = self._queries(X)
-        return self.model_.predict(queries, self.n_neighbors)
+        radii = np.broadcast_to(self.radius if radius is None else radius, queries.shape[:1])
+        found = self._index.within(_dense(queries), float(radii.max()))
+        distances, indices = found.distances.values.numpy(), found.indices.values.numpy()
+        query = found.indices.value_rowids().numpy()
+        kept = np.flatnonzero((distances <= radii[query]) & ((indices != query) | (X is not None)))
+        if not sort_results:
+            kept = kept[np.lexsort((indices[kept], query[kept]))]
+        starts = np.searchsorted(query[kept], np.arange(1, len(radii)))
+        distances, indices = (
+            np.fromiter(np.split(part[kept], starts), object)
+            for part in (distances, indices.astype(np.intp))
+        )
+        return (distances, indices) if return_distance else indices
+
+
+def _dense(rows: Any) -> np.ndarray | Iterator[np.ndarray]:
+    if not sparse.issparse(rows):
+        return rows
+    size = max(_DENSE_ELEMENTS // rows.shape[1], 1)
+    return (rows[start : start + size].toarray() for start in range(0, rows.shape[0], size))

@@ -58,7 +58,7 @@ def load(model_dir: str | os.PathLike[str]) -> Any:
     with _explained(path):
         if (opened := _open(path)) is None:
             raise InputError("tfknn did not export this model; open it with tf.saved_model.load")
-        return _rebuild(*opened)
+        return rebuild(*opened)
 
 
 def read_settings(path: str | os.PathLike[str]) -> Settings | None:
@@ -100,26 +100,33 @@ def settings_of(source: Model | Index) -> Settings:
     }
 
 
-def checkpoint_of(source: Model | Index) -> tf.Module:
-    """A module with the variables that `load` reads."""
-    settings = settings_of(source)
-    arrays: dict[str, Any] = {"ids": source.ids} if settings["has_ids"] else {}
+def arrays_of(source: Model | Index) -> dict[str, np.ndarray]:
+    """The arrays to store, by name."""
+    arrays = {"examples": source.examples.array(), "ids": source.ids}
     if isinstance(source, Model):
         arrays["labels"] = source.labels
         for step, fitted in (source.features.fitted if source.features else {}).items():
             arrays |= {f"{step}-{name}": array for name, array in fitted.items()}
         if table := source.table:
-            arrays["table"] = json.dumps([table.categories, table.fills, table.notes])
+            described = json.dumps([table.categories, table.fills, table.notes])
+            arrays["table"] = np.array(described, object)
+    return arrays
+
+
+def checkpoint_of(source: Model | Index) -> tf.Module:
+    """A module with the variables that `load` reads."""
     root = tf.Module()
-    root.settings = as_variable(np.array(json.dumps(settings), object))
+    root.settings = as_variable(np.array(json.dumps(settings_of(source)), object))
     root.arrays = {
-        name: as_variable(np.array(array, object) if isinstance(array, str) else array)
-        for name, array in arrays.items()
-    } | {"examples": source.examples.values}
+        name: source.examples.values if name == "examples" else as_variable(array)
+        for name, array in arrays_of(source).items()
+    }
     return root
 
 
-def _rebuild(settings: Settings, read: Read) -> Model | Index:
+def rebuild(settings: Settings, read: Read) -> Model | Index:
+    """The model or the index that has these settings and arrays."""
+    _refuse_newer(settings)
     rows = settings["rows"]
     examples = Examples(
         read("examples").reshape(rows, *settings["input_shape"]), settings["pixels"]
@@ -156,14 +163,18 @@ def _open(path: pathlib.Path) -> tuple[Settings, Read] | None:
     if stored.shape or '"format_version"' not in str(stored):
         return None
     settings = json.loads(stored.item())
+    _refuse_newer(settings)
+    if settings["format_version"] == 1:
+        return _from_format_1(settings, variable)
+    return settings, lambda name: variable(f"arrays/{name}")
+
+
+def _refuse_newer(settings: Settings) -> None:
     if (version := settings["format_version"]) > FORMAT_VERSION:
         raise InputError(
             f"this export has format {version}, and this tfknn reads up to {FORMAT_VERSION}; "
             "upgrade tfknn"
         )
-    if version == 1:
-        return _from_format_1(settings, variable)
-    return settings, lambda name: variable(f"arrays/{name}")
 
 
 def _from_format_1(settings: Settings, variable: Read) -> tuple[Settings, Read]:

@@ -27,6 +27,17 @@ class Signature(NamedTuple):
     inputs: dict[str, tf.TensorSpec]
     variables: Sequence[tf.Variable] = ()
 
+    def sample(self, rows: int, columns: int) -> dict[str, np.ndarray]:
+        """Valid inputs of so many rows, for examples of so many columns."""
+
+        def filled(spec: tf.TensorSpec) -> np.ndarray:
+            if spec.dtype == tf.string:
+                return np.full(rows, b"", object)
+            is_batch = spec.shape.rank is None and spec.dtype.is_floating
+            return np.ones((rows, columns) if is_batch else rows, spec.dtype.as_numpy_dtype)
+
+        return {name: filled(spec) for name, spec in self.inputs.items()}
+
 
 class _Queries(NamedTuple):
     """The inputs that hold a batch, how to take it from them, and how to count its rows."""

@@ -18,17 +18,7 @@ def write(path: pathlib.Path, signatures: Mapping[str, Signature], columns: int)
     with tf.io.TFRecordWriter(str(folder / "tf_serving_warmup_requests")) as writer:
         for name, signature in signatures.items():
             for rows in _BATCH_SIZES if signature.inputs else ():
-                inputs = {
-                    key: _sample(spec, rows, columns) for key, spec in signature.inputs.items()
-                }
-                writer.write(_prediction_log(name, inputs))
-
-
-def _sample(spec: tf.TensorSpec, rows: int, columns: int) -> np.ndarray:
-    if spec.dtype == tf.string:
-        return np.full(rows, b"", object)
-    is_batch = spec.shape.rank is None and spec.dtype.is_floating
-    return np.ones((rows, columns) if is_batch else rows, spec.dtype.as_numpy_dtype)
+                writer.write(_prediction_log(name, signature.sample(rows, columns)))
 
 
 def _prediction_log(signature: str, inputs: Mapping[str, np.ndarray]) -> bytes:
