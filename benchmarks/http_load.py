@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import dataclasses
 import itertools
-import multiprocessing
 import pathlib
 import shutil
 import socket
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,14 @@ from benchmarks.table import goal, row
 _HOST = "127.0.0.1"
 _BASE = "/v1/models/bench"
 _LOADS = [(1, 1), (16, 1), (1, 100), (16, 100)]  # Clients, and rows in each request.
-_SECONDS_EACH = 10
+_TARGET = 3
+# The servers take turns at each load, as a machine's speed drifts.
+_TURNS = 2
+_TURN_SECONDS = 2.5
 _MAX_SWAP_SECONDS = 120
 
-Ready = Callable[[str], None]
 
-
-def serve_tfknn(folder: pathlib.Path, on_ready: Ready) -> None:
-    from tfknn.serving import serve
-
-    serve(folder / "bench", _HOST, port=0, on_ready=on_ready)
-
-
-def serve_peer(folder: pathlib.Path, on_ready: Ready) -> None:
+def serve_peer(train_file: str) -> None:
     """The plainest fast wrapper. It answers with labels alone, which is less than tfknn gives."""
     import uvicorn
     from sklearnex.neighbors import KNeighborsClassifier
@@ -43,7 +39,7 @@ def serve_peer(folder: pathlib.Path, on_ready: Ready) -> None:
     from starlette.responses import Response
     from starlette.routing import Route
 
-    train = np.load(folder / "train.npz")
+    train = np.load(train_file)
     model = KNeighborsClassifier(5, metric="manhattan", algorithm="brute")
     model.fit(train["examples"].astype(np.float32), train["labels"])
 
@@ -56,24 +52,20 @@ def serve_peer(folder: pathlib.Path, on_ready: Ready) -> None:
     app = Starlette(routes=[Route(_BASE + ":predict", predict, methods=["POST"])])
     listener = socket.create_server((_HOST, 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    on_ready(f"http://{_HOST}:{listener.getsockname()[1]}")
+    print(f"http://{_HOST}:{listener.getsockname()[1]}", flush=True)
     config = uvicorn.Config(app, http="httptools", loop="asyncio", log_level="warning")
     uvicorn.Server(config).run([listener])
 
 
 @contextlib.contextmanager
-def server(target: Callable[[pathlib.Path, Ready], None], folder: pathlib.Path) -> Iterator[int]:
-    """Runs a server in a process of its own, and gives its port."""
-    context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=target, args=(folder, sender.send))
-    process.start()
-    sender.close()  # So that a server that dies ends the wait below.
-    try:
-        yield int(receiver.recv().rpartition(":")[2])
-    finally:
-        process.terminate()
-        process.join()
+def server(*arguments: object) -> Iterator[int]:
+    """Runs a Python program that prints its URL when it is ready, and gives its port."""
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield int(process.stdout.readline().rpartition(":")[2])
+        finally:
+            process.terminate()
 
 
 @dataclasses.dataclass
@@ -85,6 +77,13 @@ class Result:
     @property
     def rate(self) -> float:
         return len(self.latencies) / self.seconds
+
+    def __add__(self, other: "Result") -> "Result":
+        return Result(
+            self.latencies + other.latencies,
+            self.failures + other.failures,
+            self.seconds + other.seconds,
+        )
 
     def __str__(self) -> str:
         p50, p99 = np.percentile(self.latencies, [50, 99]) * 1000
@@ -132,18 +131,21 @@ async def load(port: int, requests: list[bytes], clients: int, work: Any) -> Res
     return result
 
 
-async def measure(port: int, queries: np.ndarray) -> list[Result]:
-    results = []
-    for clients, batch in _LOADS:
-        requests = encode(queries, batch)
-        await load(port, requests[::-1], 1, asyncio.sleep(1))
-        results.append(await load(port, requests, clients, asyncio.sleep(_SECONDS_EACH)))
-    return results
+async def measure(ports: list[int], requests: list[bytes], clients: int) -> list[Result]:
+    """Each server's result under one load."""
+    results = dict.fromkeys(ports, Result())
+    for port in ports:
+        await load(port, requests[::-1], 1, asyncio.sleep(0.3))
+    for turn, port in itertools.product(range(_TURNS), ports):
+        start = turn * len(requests) // _TURNS
+        rotated = requests[start:] + requests[:start]
+        results[port] += await load(port, rotated, clients, asyncio.sleep(_TURN_SECONDS))
+    return list(results.values())
 
 
-async def count_errors(port: int, queries: np.ndarray, labels: np.ndarray) -> int:
+async def count_errors(port: int, requests: list[bytes], labels: np.ndarray) -> int:
     async with connect(port) as ask:
-        answers = [orjson.loads((await ask(request))[1]) for request in encode(queries, 100)]
+        answers = [orjson.loads((await ask(request))[1]) for request in requests]
     predicted = [each["label"] for answer in answers for each in answer["predictions"]]
     return int((labels != predicted).sum())
 
@@ -161,21 +163,26 @@ async def swap_version(port: int, model_dir: pathlib.Path) -> None:
 
 def rows(given: Inputs) -> Iterator[str]:
     _, examples, queries, labels, truth = given.fashion
-    np.savez(given.scratch / "train.npz", examples=examples, labels=labels)
-    tfknn.Classifier(examples, labels).export(given.scratch / "bench")
-    with server(serve_tfknn, given.scratch) as port:
-        ours = asyncio.run(measure(port, queries))
-        errors = asyncio.run(count_errors(port, queries, truth))
-        swapping = swap_version(port, given.scratch / "bench")
-        swap = asyncio.run(load(port, encode(queries, 1), 16, swapping))
-    with server(serve_peer, given.scratch) as port:
-        peers = asyncio.run(measure(port, queries))
-
-    assert not any(result.failures for result in ours + peers)
-    for (clients, batch), our, peer in zip(_LOADS, ours, peers, strict=True):
-        ratio = our.rate / peer.rate
-        case = f"HTTP, {clients} at a time, batches of {batch}"
-        yield row(case, str(our), f"{peer} intelex", f"{ratio:.2f}x", goal("2x", ratio >= 2))
+    train_file, model_dir = given.scratch / "train.npz", given.scratch / "bench"
+    np.savez(train_file, examples=examples, labels=labels)
+    tfknn.Classifier(examples, labels).export(model_dir)
+    requests = {batch: encode(queries, batch) for batch in (1, 100)}
+    # The command itself, so that the server has its process-wide options.
+    with server("-m", "tfknn.main", "serve", f"--model_dir={model_dir}", "--port=0") as port:
+        with server("-m", __name__, train_file) as peer_port:
+            for clients, batch in _LOADS:
+                ours, peer = asyncio.run(measure([port, peer_port], requests[batch], clients))
+                assert not ours.failures and not peer.failures
+                ratio = ours.rate / peer.rate
+                case = f"HTTP, {clients} at a time, batches of {batch}"
+                target = goal(f"{_TARGET}x", ratio >= _TARGET)
+                yield row(case, str(ours), f"{peer} intelex", f"{ratio:.2f}x", target)
+        errors = asyncio.run(count_errors(port, requests[100], truth))
+        swap = asyncio.run(load(port, requests[1], 16, swap_version(port, model_dir)))
     yield row("HTTP, errors in 10,000", f"{errors:,}", target=goal("1,377", errors == 1377))
     failed = f"{swap.failures} of {len(swap.latencies):,}"
     yield row("HTTP, failures in a version swap", failed, target=goal("0", not swap.failures))
+
+
+if __name__ == "__main__":
+    serve_peer(sys.argv[1])

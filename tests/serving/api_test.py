@@ -1,10 +1,17 @@
-import base64
+import gzip
+import json
 import math
+import pathlib
+import shutil
 
+import numpy as np
 import tensorflow as tf
 
-from tests.serving.support import model_folder, running, serving, word_model
+import tfknn
+from tests.serving.support import POINTS, fruit_model, model_folder, running, serving, word_model
+from tfknn._internal import text
 
+FORMAT_1 = pathlib.Path(__file__).parents[1] / "saved_model" / "exports" / "format_1"
 ROWS = [[0.5, 0.75], [5.0, 6.0]]
 
 
@@ -36,7 +43,7 @@ class ApiTest(tf.test.TestCase):
             self.assertAllClose([r["probabilities"] for r in rows], self.model.predict_proba(ROWS))
 
     def test_columns(self):
-        for inputs in (ROWS, {"inputs": ROWS}):
+        for inputs in (ROWS, {"inputs": ROWS}, {"inputs": ROWS, "unused": 1}):
             outputs = self.client.predict({"inputs": inputs})[1]["outputs"]
             self.assertEqual(outputs["neighbor_indices"], [[0, 1], [2, 3]])
             self.assertAllClose(outputs["neighbor_distances"], [[0.25, 0.75], [1, 1]])
@@ -51,6 +58,15 @@ class ApiTest(tf.test.TestCase):
     def test_describe(self):
         _, body = self.client.predict({"signature_name": "describe", "inputs": {}})
         self.assertEqual(body["outputs"]["classes"], ["high", "low", "wide"])
+
+    def test_a_gzipped_body(self):
+        packed = gzip.compress(json.dumps({"instances": ROWS}).encode())
+        header = {"Content-Encoding": "gzip"}
+        expected = self.client.predict({"instances": ROWS})
+        self.assertEqual(self.client.predict(packed, headers=header), expected)
+        for broken in (packed[:-12], b"{}", packed[:10] + b"\xff" * 20):
+            self.assertIn("gzip", self.client.predict(broken, headers=header)[1]["error"])
+        self.assertEqual(self.client.predict(packed, headers={"Content-Encoding": "br"})[0], 415)
 
     def test_bad_bodies_get_400_with_the_cause(self):
         for body, cause in [
@@ -71,7 +87,8 @@ class ApiTest(tf.test.TestCase):
             ({"instances": [[1, "2"]]}, "float32 numbers"),
             ({"instances": [[1, None]]}, "float32 numbers"),
             ({"instances": [[1, [2]]]}, "float32 numbers"),
-            ({"instances": [{"x": [1, 2]}]}, "exactly these keys"),
+            ({"instances": [{"x": [1, 2]}]}, "no value is given"),
+            ({"instances": [{"inputs": [1, 2], "k": 3}]}, "only the keys"),
             ({"instances": ROWS, "signature_name": "nope"}, '"nope" not found'),
             ({"instances": ROWS, "signature_name": ["a"]}, "must be a string"),
             ({"inputs": {"inputs": ROWS, "k": 2**40}, "signature_name": "with_k"}, "int32"),
@@ -107,38 +124,75 @@ class ApiTest(tf.test.TestCase):
             self.assertEqual((status, list(body)), (expected, ["error"]), path)
 
 
-class OtherSavedModelTest(tf.test.TestCase):
+class TableTest(tf.test.TestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
+        cls.model = fruit_model(standardize=True, max_distance=1.5)
+        cls.client = cls.enterClassContext(serving(cls.model))
 
-        def signature(function, shape, dtype):
-            return tf.function(function).get_concrete_function(tf.TensorSpec(shape, dtype))
+    def test_rows_and_columns_by_name_equal_the_models_answers(self):
+        columns = {"colour": ["赤紫", "red", "blue"], "weight (g)": [6, 155.5, 120]}
+        expected = self.model.answer(columns)
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        for name in ({}, {"signature_name": "columns"}):
+            outputs = self.client.predict({**name, "inputs": columns})[1]["outputs"]
+            self.assertEqual(outputs["label"], ["ぶどう", "apple", "banana"])
+            self.assertEqual(outputs["known"], [True, True, False])
+            self.assertEqual(outputs["neighbor_ids"][0], ["secret-9", "secret-8", "secret-10"])
+            self.assertAllClose(outputs["neighbor_distances"], expected["neighbor_distances"])
+            predictions = self.client.predict({**name, "instances": rows})[1]["predictions"]
+            self.assertEqual({key: [p[key] for p in predictions] for key in outputs}, outputs)
 
-        signatures = {
-            "serving_default": signature(lambda x: {"y": 1 / x}, [None], tf.float32),
-            "echo": signature(lambda x: {"x_bytes": x, "text": x + "!"}, [None], tf.string),
-            "total": signature(lambda x: {"y": tf.reduce_sum(x)}, [None], tf.int64),
-        }
-        folder = cls.enterClassContext(model_folder())
-        tf.saved_model.save(tf.Module(), str(folder / "1"), signatures)
-        cls.client = cls.enterClassContext(running(folder))
+    def test_null_is_a_missing_value(self):
+        def ask(weight, colour):
+            return self.client.predict({"instances": [{"weight (g)": weight, "colour": colour}]})
 
-    def test_one_output_is_bare_and_may_be_infinite(self):
-        answer = self.client.predict({"instances": [2, 0, -math.inf]})
-        self.assertEqual(answer, (200, {"predictions": [0.5, math.inf, 0]}))
+        self.assertEqual(ask(None, None)[0], 200)
+        self.assertEqual(ask(None, "red"), ask(math.nan, "red"))
+        self.assertEqual(ask(7, None), ask(7, ""))
 
-    def test_base64(self):
-        binary = {"b64": base64.b64encode("é".encode()).decode()}
-        _, body = self.client.predict({"signature_name": "echo", "instances": [binary, "é"]})
-        self.assertEqual(body["predictions"], [{"x_bytes": binary, "text": "é!"}] * 2)
-        status, _ = self.client.predict({"signature_name": "echo", "instances": [{"b64": "?"}]})
-        self.assertEqual(status, 400)
+    def test_an_unused_column_is_ignored_but_a_misspelt_one_is_named(self):
+        row = {"weight (g)": 7, "colour": "red", "name": "x"}
+        self.assertEqual(self.client.predict({"instances": [row]})[0], 200)
+        _, body = self.client.predict({"instances": [row, {"weight (g)": 7, "color": "red"}]})
+        self.assertEqual(
+            body["error"], 'no value is given for ["colour"]; send null for a missing value'
+        )
 
-    def test_an_output_without_rows_needs_the_column_format(self):
-        total = {"signature_name": "total"}
-        self.assertEqual(self.client.predict({**total, "inputs": [1, 2]}), (200, {"outputs": 3}))
-        self.assertEqual(self.client.predict({**total, "instances": [1, 2]})[0], 400)
+    def test_columns_of_unequal_length_are_refused(self):
+        for weights in ([1, 2], [1] * 2000):
+            status, _ = self.client.predict({"inputs": {"weight (g)": weights, "colour": ["red"]}})
+            self.assertEqual(status, 400)
 
-    def test_a_declared_shape_is_checked(self):
-        self.assertIn("must have shape", self.client.predict({"inputs": [[1]]})[1]["error"])
+    def test_a_table_of_numbers_takes_names_or_positions(self):
+        model = tfknn.Regressor({"x": [0.5, 9.0], "y": [9.0, 0.5]}, [1.0, 2.0], k=1)
+        client = self.enterContext(serving(model))
+        for instance in ({"y": 1, "x": 8}, [8, 1], {"inputs": [8, 1]}, {"x": 9, "y": None}):
+            [prediction] = client.predict({"instances": [instance]})[1]["predictions"]
+            self.assertEqual(prediction["value"], 2)
+
+
+class OtherExportsTest(tf.test.TestCase):
+    def test_an_index_answers_with_neighbours(self):
+        client = self.enterContext(serving(tfknn.Index(POINTS, ids=list("abcde"))))
+        request = {"signature_name": "with_k", "inputs": {"inputs": ROWS, "k": 2}}
+        outputs = client.predict(request)[1]["outputs"]
+        self.assertEqual(outputs["neighbor_ids"], [["a", "b"], ["c", "d"]])
+        _, answer = client.request("POST", "/page/row", {"text": "9 0"})
+        self.assertEqual(answer["neighbors"][0], {"index": 4, "distance": "1"})
+
+    def test_format_1_answers_as_its_saved_graph_does(self):
+        folder = self.enterContext(model_folder())
+        shutil.copytree(FORMAT_1, folder / "1")
+        client = self.enterContext(running(folder))
+        saved = tf.saved_model.load(str(FORMAT_1))
+        shape = saved.signatures["describe"]()["input_shape"]
+        queries = np.random.default_rng(0).integers(0, 256, (3, *shape))
+        for name in ("serving_default", "label_only"):
+            expected = saved.signatures[name](inputs=tf.constant(queries, tf.float32))
+            _, body = client.predict({"signature_name": name, "inputs": queries.tolist()})
+            self.assertSameElements(body["outputs"], expected)
+            for key, tensor in expected.items():
+                same = self.assertAllClose if tensor.dtype.is_floating else self.assertAllEqual
+                same(body["outputs"][key], text.to_numpy(tensor))

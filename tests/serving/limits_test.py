@@ -1,5 +1,5 @@
+import gzip
 import json
-import socket
 import time
 from unittest import mock
 
@@ -23,8 +23,7 @@ class LimitsTest(tf.test.TestCase):
         super().tearDown()
 
     def send(self, data):
-        address = self.client.host, self.client.port
-        connection = self.enterContext(socket.create_connection(address, timeout=30))
+        connection = self.enterContext(self.client.connect())
         connection.sendall(data)
         return connection
 
@@ -37,24 +36,30 @@ class LimitsTest(tf.test.TestCase):
         self.assertEqual(status, 413)
         self.assertIn("64 MiB", body["error"])
 
+    def test_a_body_that_unpacks_to_too_much_is_refused(self):
+        packed = gzip.compress(b" " * 2**24) * 1000
+        status, body = self.client.predict(packed, headers={"Content-Encoding": "gzip"})
+        self.assertEqual(status, 413)
+        self.assertIn("64 MiB when unpacked", body["error"])
+
     @mock.patch.object(limits, "MAX_HEAD_BYTES", 1000)
     def test_endless_headers_are_refused(self):
         self.assertIn(b" 400 ", self.send(HEAD + b"X: " + b"x" * 2000).recv(100))
 
-    @mock.patch.object(limits, "PATIENCE_SECONDS", 0.2)
+    @mock.patch.object(limits, "TRANSFER_SECONDS", 0.2)
     def test_stalled_clients_are_dropped(self):
         self.assertIn(b" 408 ", self.send(HEAD + b"Content-Length: 9\r\n\r\n{").recv(100))
         self.assertEqual(self.send(HEAD).recv(100), b"")
         self.assertEqual(self.send(b"").recv(100), b"")
 
-    @mock.patch.object(limits, "_time_allowed", lambda size: 0.2)
+    @mock.patch.object(limits, "time_allowed", lambda size: 0.2)
     def test_a_client_that_never_reads_is_dropped(self):
         body = json.dumps({"instances": [[1, 2]] * 100_000}).encode()
         with mock.patch.object(limits, "SLOWEST_BYTES_PER_SECOND", len(body)):
             connection = self.send(HEAD + b"Content-Length: %d\r\n\r\n" % len(body) + body)
             self.assertIn(b" 200 ", connection.recv(100))
         deadline = time.monotonic() + 10
-        while self.client.server.server_state.connections:
+        while self.client.server.http.server_state.connections:
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.05)
 
@@ -82,4 +87,9 @@ class LimitsTest(tf.test.TestCase):
         self.assertIn("smaller k", ask(5)[1]["error"])
 
     def test_a_large_batch_arrives_whole(self):
-        self.assertLen(self.client.predict({"instances": [[1, 2]] * 5000})[1]["predictions"], 5000)
+        rows = [[0.5, 1], [5, 6], [9, 0]] * 7000
+        body = json.dumps({"instances": rows}).encode().ljust(2**21)
+        nearest = [
+            row["neighbor_indices"][0] for row in self.client.predict(body)[1]["predictions"]
+        ]
+        self.assertEqual(nearest, [0, 2, 4] * 7000)

@@ -2,19 +2,20 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import orjson
-import tensorflow as tf
 from tensorflow.core.framework import types_pb2
 
 from tfknn.errors import InputError
 from tfknn.serving import tensors
-from tfknn.serving.saved_model import DEFAULT_SIGNATURE, Arrays, Signature, Version
+from tfknn.serving.signature import DEFAULT, Arrays, Signature
+from tfknn.serving.version import Version
 
 # Each row of the answer is an object, which costs far more memory than its values.
 MAX_INSTANCES = 250_000
+_MOST_NAMES_QUOTED = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,21 +33,16 @@ def read_request(body: bytes, signatures: Mapping[str, Signature]) -> PredictReq
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
         raise InputError('the body must be a JSON object with one of "instances" and "inputs"')
     name = request.get("signature_name", "")
-    if not isinstance(name, str):
-        raise InputError('"signature_name" must be a string')
-    signature = signatures.get(name or DEFAULT_SIGNATURE)
-    if signature is None:
-        raise InputError(
-            f"Serving signature name: {json.dumps(name[:100] or DEFAULT_SIGNATURE)} not found in"
-            f" signature def; choose from {', '.join(sorted(signatures))}"
-        )
     if "inputs" in request:
+        signature = _choose_signature(signatures, name, request["inputs"])
         columns, rows = _named(request["inputs"], signature), None
     else:
-        columns, rows = _columns(request["instances"], signature), len(request["instances"])
+        instances = _checked_instances(request["instances"])
+        signature = _choose_signature(signatures, name, instances[0])
+        columns, rows = _columns(instances, signature), len(instances)
     inputs = {
-        name: tensors.to_array(columns[name], name, dtype)
-        for name, dtype in signature.input_dtypes.items()
+        name: tensors.to_array(columns[name], name, dtype, signature.nullable)
+        for name, dtype in signature.dtypes.items()
     }
     return PredictRequest(signature, inputs, rows)
 
@@ -78,16 +74,40 @@ def metadata(name: str, version: Version) -> dict[str, Any]:
     """The body that lists a version's signatures, with their types and shapes."""
     definitions = {
         key: {
-            "inputs": _tensor_infos(signature.input_specs),
-            "outputs": _tensor_infos(signature.output_specs),
-            "method_name": tf.saved_model.PREDICT_METHOD_NAME,
+            "inputs": _tensor_infos(definition.inputs),
+            "outputs": _tensor_infos(definition.outputs),
+            "method_name": definition.method_name,
         }
-        for key, signature in version.signatures.items()
+        for key, definition in version.definitions.items()
+        if key in version.signatures
     }
     return {
         "model_spec": {"name": name, "signature_name": "", "version": str(version.number)},
         "metadata": {"signature_def": {"signature_def": definitions}},
     }
+
+
+def _choose_signature(signatures: Mapping[str, Signature], name: Any, given: Any) -> Signature:
+    """The named signature. Without a name, values keyed by column go to the one that takes them."""
+    if not isinstance(name, str):
+        raise InputError('"signature_name" must be a string')
+    signature = signatures.get(name or DEFAULT)
+    if signature is None:
+        raise InputError(
+            f"Serving signature name: {json.dumps(name[:100] or DEFAULT)} not found in"
+            f" signature def; choose from {', '.join(sorted(signatures))}"
+        )
+    if name in ("", DEFAULT) and _has_names(given) and not given.keys() >= signature.dtypes.keys():
+        return next((each for each in (signature, *signatures.values()) if each.keyed), signature)
+    return signature
+
+
+def _checked_instances(instances: Any) -> list[Any]:
+    if not isinstance(instances, list) or not instances:
+        raise InputError('"instances" must be a list of at least one example')
+    if len(instances) > MAX_INSTANCES:
+        raise InputError(f'there are over {MAX_INSTANCES:,} instances; send them as "inputs"')
+    return instances
 
 
 def _has_names(value: Any) -> bool:
@@ -96,34 +116,42 @@ def _has_names(value: Any) -> bool:
 
 def _named(value: Any, signature: Signature) -> dict[str, Any]:
     """A value for each input, from an object or, where there is one input, from its bare value."""
-    names = signature.input_specs.keys()
+    names = signature.dtypes.keys()
     if len(names) == 1 and not _has_names(value):
         return dict.fromkeys(names, value)
-    if not isinstance(value, dict) or value.keys() != names:
-        raise InputError(f"expected an object with exactly these keys: {sorted(names)}")
+    if not isinstance(value, dict):
+        raise InputError(f"expected an object with the keys {_quoted(names)}")
+    if not value.keys() >= names:
+        advice = "; send null for a missing value" if signature.keyed else ""
+        raise InputError(f"no value is given for {_quoted(names - value.keys())}{advice}")
     return value
 
 
-def _columns(instances: Any, signature: Signature) -> dict[str, Any]:
-    if not isinstance(instances, list) or not instances:
-        raise InputError('"instances" must be a list of at least one example')
-    if len(instances) > MAX_INSTANCES:
-        raise InputError(f'there are over {MAX_INSTANCES:,} instances; send them as "inputs"')
+def _columns(instances: list[Any], signature: Signature) -> dict[str, Any]:
     if not _has_names(instances[0]):
         return _named(instances, signature)
     rows = [_named(instance, signature) for instance in instances]
-    return {name: [row[name] for row in rows] for name in signature.input_specs}
+    # A table's rows may have columns that the model left out.
+    if not signature.keyed and any(len(row) > len(signature.dtypes) for row in rows):
+        raise InputError(f"each instance must have only the keys {_quoted(signature.dtypes)}")
+    return {name: [row[name] for row in rows] for name in signature.dtypes}
 
 
-def _tensor_infos(specs: Mapping[str, tf.TensorSpec]) -> dict[str, Any]:
+def _quoted(names: Collection[str]) -> str:
+    listed = json.dumps(sorted(names)[:_MOST_NAMES_QUOTED], ensure_ascii=False)
+    more = len(names) - _MOST_NAMES_QUOTED
+    return f"{listed} and {more:,} more" if more > 0 else listed
+
+
+def _tensor_infos(infos: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: {
-            "dtype": types_pb2.DataType.Name(spec.dtype.as_datatype_enum),
+            "dtype": types_pb2.DataType.Name(info.dtype),
             "tensor_shape": {
-                "dim": [{"size": str(dim.size), "name": ""} for dim in spec.shape.as_proto().dim],
-                "unknown_rank": spec.shape.rank is None,
+                "dim": [{"size": str(dim.size), "name": dim.name} for dim in info.tensor_shape.dim],
+                "unknown_rank": info.tensor_shape.unknown_rank,
             },
-            "name": f"{name}:0",
+            "name": info.name,
         }
-        for name, spec in specs.items()
+        for name, info in sorted(infos.items())
     }

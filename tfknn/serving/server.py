@@ -1,23 +1,24 @@
-"""Runs the HTTP server, from binding the port to draining the last request."""
+"""Runs the HTTP server, from binding the port to answering the last request."""
 
 import os
-import signal
 import socket
 import threading
 from collections.abc import Callable
-from types import FrameType
 
 import uvicorn
-from starlette.applications import Starlette
-from starlette.middleware import Middleware
 
 from tfknn.errors import InputError
-from tfknn.serving import api, limits
-from tfknn.serving.merging import Runner
+from tfknn.serving.api import Api
+from tfknn.serving.app import App
+from tfknn.serving.batching import Scheduler
 from tfknn.serving.page import Page
-from tfknn.serving.store import Store
+from tfknn.serving.repository import Repository
+from tfknn.serving.uvicorn_internals import Connection, HttpServer
+from tfknn.serving.workers import Workers
 
-_DRAIN_SECONDS = 25
+# Together they stay under the 10 seconds that Docker allows between SIGTERM and SIGKILL.
+DRAIN_SECONDS = 5
+_JOIN_SECONDS = 2
 _KEEP_ALIVE_SECONDS = 15
 
 
@@ -28,20 +29,26 @@ def serve(
     show_examples: bool = False,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
-    """Serves the exports in `model_dir` until SIGTERM or SIGINT, and finishes open requests.
+    """Serves the SavedModels in `model_dir` over TensorFlow Serving's REST protocol.
+
+    It returns after SIGTERM or Ctrl-C. Open requests then have 5 seconds to finish, and the rest
+    get status 503.
 
     Args:
-        model_dir: the base folder of the numbered versions. Its name is the model's.
+        model_dir: the folder that holds the numbered versions. Its name is the model's.
         host: the address to listen on.
         port: the port to listen on; 0 picks a free one.
         show_examples: whether the page may show training rows that are not public data.
         on_ready: called with the base URL once requests are answered.
+
+    Raises:
+        InputError: if no version loads, or the address cannot be used.
     """
-    Server(model_dir, host, port, show_examples, on_ready).run_until_stopped()
+    Server(model_dir, host, port, show_examples, on_ready).run()
 
 
-class Server(uvicorn.Server):
-    """A bound port and a loaded model. Setting `should_exit` stops it, as a signal does."""
+class Server:
+    """A bound port and a loaded model. See `serve` for the arguments."""
 
     def __init__(
         self,
@@ -51,66 +58,59 @@ class Server(uvicorn.Server):
         show_examples: bool,
         on_ready: Callable[[str], None] | None,
     ) -> None:
-        self.store = Store(model_dir)
-        self._listener = _listen(host, port)
-        self._runner = Runner()
-        self._on_ready = on_ready
+        self._listener = _listen(host, port)  # First, since a model can take long to load.
+        try:
+            self.repository = Repository(model_dir)
+        except BaseException:
+            self._listener.close()
+            raise
         address = f"[{host}]" if ":" in host else host
         self.url = f"http://{address}:{self._listener.getsockname()[1]}"
-        page = Page(self.store, self._runner, show_examples)
-        app = Starlette(
-            routes=[*api.Api(self.store, self._runner).routes(), *page.routes()],
-            middleware=[Middleware(limits.Budget)],
-            exception_handlers=api.ERROR_HANDLERS,
-        )
+        self._workers = Workers()
+        scheduler = Scheduler(self._workers)
+        api = Api(self.repository, scheduler, self._workers)
+        page = Page(self.repository, scheduler, self._workers, show_examples)
         config = uvicorn.Config(
-            app,
-            http=limits.Connection,
+            App([*api.routes(), *page.routes()]),
+            http=Connection,
             loop="asyncio",
             ws="none",
             lifespan="off",
             log_config=None,
             access_log=False,
             proxy_headers=False,
+            server_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
         )
-        super().__init__(config)
+        self.http = HttpServer(config, lambda: on_ready(self.url) if on_ready else None)
 
-    def run_until_stopped(self) -> None:
-        """Answers requests and follows new versions."""
-        stop = threading.Event()
-        watcher = threading.Thread(target=self.store.watch, args=[stop], name="tfknn-versions")
-        watcher.start()
+    def run(self) -> None:
+        """Answers requests and follows new versions, until a signal or `stop`."""
+        stopped = threading.Event()
+        self._workers.pool("watcher").submit(self.repository.watch, stopped)
         try:
-            self.run([self._listener])
+            self.http.run([self._listener])
         finally:
-            stop.set()
-            watcher.join()
-            self._runner.close()
+            stopped.set()
+            self._workers.close(_JOIN_SECONDS)
             self._listener.close()
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        if self._on_ready:
-            self._on_ready(self.url)
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        # uvicorn's own handler would raise the signal again after draining, and kill the caller.
-        self.force_exit = self.should_exit and sig == signal.SIGINT
-        self.should_exit = True
+    def stop(self) -> None:
+        """Has `run` return, as SIGTERM does. Any thread may call it."""
+        self.http.stop()
 
 
 def _listen(host: str, port: int) -> socket.socket:
     if not 0 <= port <= 65535:
-        raise InputError(f"the port must be from 0 to 65535; got {port}")
+        raise InputError(f"`port` must be from 0 to 65535; got {port}")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise InputError(
-            f"cannot listen on {host}:{port}: {cause}; choose another port or host"
+            f"cannot listen on {host}:{port}: {cause}; choose another `port` or `host`"
         ) from None
     # Connections inherit this. Without it, each response waits 40 ms between its head and body.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

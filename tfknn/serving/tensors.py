@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import math
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -37,8 +38,11 @@ def is_base64(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"b64"}
 
 
-def to_array(value: Any, name: str, dtype: np.dtype) -> np.ndarray:
-    """Nested lists as an array. Strings are bytes, in an array of objects."""
+def to_array(value: Any, name: str, dtype: np.dtype, nullable: bool = False) -> np.ndarray:
+    """Nested lists as an array. Strings are bytes, in an array of objects.
+
+    If `nullable`, null stands for a missing value: NaN, or the empty string.
+    """
     shape = _shape(value, name)
     rows = [value if shape else [value]]
     for size in shape[:-1]:
@@ -46,12 +50,17 @@ def to_array(value: Any, name: str, dtype: np.dtype) -> np.ndarray:
         rows = list(itertools.chain.from_iterable(rows))
     width = shape[-1] if shape else 1
     _check_lists(rows, width, name)
+    if nullable and dtype.kind in "fO":
+        missing = "" if dtype.kind == "O" else math.nan
+        rows = [[missing if x is None else x for x in row] if None in row else row for row in rows]
+    if dtype.kind == "b" and {type(item) for row in rows for item in row} != {bool}:
+        raise InputError(f"{name} must hold only true and false, without quotes")
     if dtype.kind == "O":
         strings = [_to_bytes(item, name) for row in rows for item in row]
         return np.array(strings, object).reshape(shape)
     # Packing is several times as fast as np.array, and takes neither "1" nor null for a number.
-    pack = struct.Struct(f"{width}{dtype.char}").pack
     try:
+        pack = struct.Struct(f"{width}{dtype.char}").pack
         return np.frombuffer(b"".join(itertools.starmap(pack, rows)), dtype).reshape(shape)
     except (struct.error, OverflowError):
         raise InputError(f"{name} must be a regular array of {dtype.name} numbers") from None

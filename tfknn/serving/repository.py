@@ -1,4 +1,4 @@
-"""Keeps the newest sound version of a model loaded, and a few others on demand."""
+"""Keeps the newest working version of a model loaded, and a few others on demand."""
 
 import gc
 import logging
@@ -7,8 +7,8 @@ import pathlib
 import threading
 
 from tfknn.errors import InputError
-from tfknn.saved_model import versions
-from tfknn.serving.saved_model import Version
+from tfknn.saved_model.versions import versions
+from tfknn.serving.version import Version
 
 POLL_SECONDS = 1.0
 MAX_OTHER_VERSIONS = 2
@@ -18,7 +18,7 @@ _logger = logging.getLogger(__name__)
 _Stamp = frozenset[tuple[pathlib.Path, int, int]]
 
 
-class Store:
+class Repository:
     """The versions in a model's base folder. `current` changes only to a version that has run."""
 
     current: Version
@@ -42,9 +42,10 @@ class Store:
     def load(self, number: int) -> Version | None:
         """That version, read from disk if need be; None if it is missing or broken."""
         with self._loading:
-            if number not in self._numbers():
+            path = versions(self._folder).get(number)
+            if path is None:
                 return None
-            version = self._read(number)
+            version = self._read(number, path)
             self._unload_surplus()
             return version
 
@@ -57,7 +58,7 @@ class Store:
                 _logger.warning("Could not look for a new version of %s: %s", self.name, error)
 
     def refresh(self) -> None:
-        """Switches to the newest sound version. With none on disk, the current one stays."""
+        """Switches to the newest working version. With none on disk, the current one stays."""
         with self._loading:
             newest = self._newest()
             if newest is not None and newest is not self.current:
@@ -65,14 +66,11 @@ class Store:
                 _logger.info("Serving version %d of %s", newest.number, self.name)
             self._unload_surplus()
 
-    def _numbers(self) -> list[int]:
-        return versions.versions(self._folder)
-
     def _newest(self) -> Version | None:
-        return next(filter(None, map(self._read, reversed(self._numbers()))), None)
+        found = reversed(versions(self._folder).items())
+        return next(filter(None, (self._read(number, path) for number, path in found)), None)
 
-    def _read(self, number: int) -> Version | None:
-        path = self._folder / str(number)
+    def _read(self, number: int, path: pathlib.Path) -> Version | None:
         stamp = _stamp(path)
         if number in self._loaded and self._loaded[number][0] == stamp:
             return self._loaded[number][1]
@@ -92,7 +90,7 @@ class Store:
     def _unload_surplus(self) -> None:
         """Forgets deleted versions, and those loaded longest ago. Calls under way still finish."""
         others = [number for number in self._loaded if number != self.current.number]
-        on_disk = set(self._numbers())
+        on_disk = versions(self._folder)
         kept = [number for number in others if number in on_disk][-MAX_OTHER_VERSIONS:]
         for number in set(others).difference(kept):
             del self._loaded[number]
@@ -105,7 +103,7 @@ class Store:
             return f"version {number} in {model_dir} does not load ({cause}); export it again"
         if (self._folder / "saved_model.pb").exists():
             return f"{model_dir} is one version of a model; give the folder above it"
-        return f"{model_dir} holds no exported model; run the export command first"
+        return f"{model_dir} holds no exported model; export one there first"
 
 
 def _stamp(path: pathlib.Path) -> _Stamp:

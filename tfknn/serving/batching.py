@@ -1,0 +1,130 @@
+"""Decides where each call runs: small calls are batched dynamically, and large ones are split."""
+
+import asyncio
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Hashable
+
+import numpy as np
+
+from tfknn.errors import InputError
+from tfknn.serving.signature import Arrays, Signature
+from tfknn.serving.workers import Workers
+
+# Past this, a larger batch is hardly cheaper for each row, and its first request waits longer.
+MAX_BATCH_ROWS = 256
+# A call with a larger answer is large whatever its rows, since a high k makes a search slow.
+MAX_BATCH_VALUES = 2**15
+# A large call runs in chunks, so that large calls take turns and a shutdown need not wait.
+CHUNK_ROWS = 1024
+CHUNK_VALUES = 2**18
+
+_UNBATCHED_THREADS = 4
+
+
+@dataclasses.dataclass(eq=False)
+class _Call:
+    signature: Signature
+    inputs: Arrays
+    rows: int
+    key: Hashable  # Calls with equal keys can share a batch.
+    result: asyncio.Future[Arrays]
+
+
+class Scheduler:
+    """Runs calls off the event loop. No call is held back to wait for a fuller batch."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._waiting: collections.deque[_Call] = collections.deque()
+        self._batches = workers.pool("batches")
+        self._unbatched = workers.pool("unbatched", _UNBATCHED_THREADS)
+        self._large = workers.pool("large-calls")
+
+    async def run(self, signature: Signature, inputs: Arrays) -> Arrays:
+        """The signature's outputs for these inputs, or its refusal, just as if called alone."""
+        rows, values = signature.rows(inputs), signature.output_values(inputs)
+        if rows > MAX_BATCH_ROWS or values > MAX_BATCH_VALUES:
+            return await self._run_in_chunks(signature, inputs, rows, values)
+        if signature.k_input or not _has_independent_rows(signature, inputs, rows):
+            return await self._unbatched.run(signature, inputs)
+        loop = asyncio.get_running_loop()
+        key = signature, *(array.shape[1:] for array in inputs.values())
+        call = _Call(signature, inputs, rows, key, loop.create_future())
+        self._waiting.append(call)
+        self._batches.submit(self._run_next_batch, loop)
+        return await call.result
+
+    async def _run_in_chunks(
+        self, signature: Signature, inputs: Arrays, rows: int, values: int
+    ) -> Arrays:
+        if not _has_independent_rows(signature, inputs, rows):
+            return await self._large.run(signature, inputs)
+        size = min(max(CHUNK_VALUES * rows // values, 1), CHUNK_ROWS)
+        chunks = []
+        for start in range(0, rows, size):
+            chunk = {n: a[start : start + size] for n, a in signature.row_inputs(inputs).items()}
+            chunks.append(await self._large.run(signature, inputs | chunk))
+        return await self._large.run(_concatenate, chunks)
+
+    def _run_next_batch(self, loop: asyncio.AbstractEventLoop) -> None:
+        if not self._waiting:  # An earlier batch has taken this job's call.
+            return
+        calls = [self._waiting.popleft()]
+        room = MAX_BATCH_ROWS - calls[0].rows
+        for call in self._waiting.copy():
+            if call.key == calls[0].key and call.rows <= room:
+                room -= call.rows
+                calls.append(call)
+                self._waiting.remove(call)
+        loop.call_soon_threadsafe(_deliver, calls, _outcomes(calls))
+
+
+def _has_independent_rows(signature: Signature, inputs: Arrays, rows: int) -> bool:
+    """Whether each input is a batch of `rows` rows that do not affect each other."""
+    # A flat list is a batch for a table's column, but is one example without its batch axis.
+    least_rank = 1 if signature.keyed else 2
+    return signature.values_per_row is not None and all(
+        array.ndim >= least_rank and len(array) == rows
+        for array in signature.row_inputs(inputs).values()
+    )
+
+
+def _concatenate(chunks: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def _outcomes(calls: list[_Call]) -> list[Arrays | Exception]:
+    if len(calls) > 1:
+        # One bad request must not fail the others: on any failure each is run alone.
+        with contextlib.suppress(Exception):
+            return list(_run_batch(calls))
+    return [_run_alone(call) for call in calls]
+
+
+def _run_batch(calls: list[_Call]) -> list[Arrays]:
+    outputs = calls[0].signature(_concatenate([call.inputs for call in calls]))
+    ends = np.cumsum([call.rows for call in calls]).tolist()
+    if any(len(array) != ends[-1] for array in outputs.values()):
+        raise InputError("the rows were not read as a batch")
+    return [
+        {name: array[end - call.rows : end] for name, array in outputs.items()}
+        for call, end in zip(calls, ends, strict=True)
+    ]
+
+
+def _run_alone(call: _Call) -> Arrays | Exception:
+    try:
+        return call.signature(call.inputs)
+    except Exception as error:
+        return error
+
+
+def _deliver(calls: list[_Call], outcomes: list[Arrays | Exception]) -> None:
+    for call, outcome in zip(calls, outcomes, strict=True):
+        if call.result.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            call.result.set_exception(outcome)
+        else:
+            call.result.set_result(outcome)

@@ -1,0 +1,199 @@
+"""A model as the page shows it: its facts, its kind of input, and its answers in words."""
+
+import base64
+import dataclasses
+import io
+import math
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tfknn import pictures
+from tfknn.errors import InputError
+from tfknn.model import picture_convention
+from tfknn.search import Index
+from tfknn.serving import limits
+from tfknn.serving.page.form import Form, is_missing
+from tfknn.serving.signature import DEFAULT, Arrays, Signature
+
+_MOST_VOTES = 10
+_MOST_NEIGHBORS = 30
+_MOST_COLUMNS = 300
+_SAMPLE_ROWS = 5000
+_PREVIEW_SIZE = (560, 560)
+
+
+@dataclasses.dataclass(frozen=True)
+class Query:
+    """A call of one row, and what the page shows of that row."""
+
+    signature: Signature
+    inputs: Arrays
+    shown: dict[str, Any]
+
+
+class View:
+    """Nothing from the training rows is given out unless they are public or `show_examples`."""
+
+    def __init__(
+        self, model: Any, signatures: Mapping[str, Signature], show_examples: bool
+    ) -> None:
+        self._model, self._signatures = model, signatures
+        self._predicts = not isinstance(model, Index)
+        self._table = model.table if self._predicts else None
+        self._convention = picture_convention(model) if self._predicts else None
+        self._private = not (show_examples or (self._predicts and model.metadata.public))
+        self.form = self._build_form()
+
+    def describe(self) -> dict[str, Any]:
+        """The facts for the header, and the kind of input to offer."""
+        model = self._model
+        facts = [f"{model.examples.count:,} examples", f"{model.metric} distance"]
+        facts += [f"k = {model.k}"] if self._predicts else []
+        if self._convention:
+            offer = {"pictures": {"max_bytes": limits.MAX_BODY_BYTES}}
+        else:
+            offer = {"row": self.form.describe()}
+        return {"facts": facts, "predicts": self._predicts} | offer
+
+    def read_picture(self, file: BinaryIO, with_preview: bool) -> Query:
+        """A picture file, brought to the form of the training images."""
+        if not self._convention:
+            raise InputError("this model was not built from images; give it a row of values")
+        image = pictures.open_picture(file)
+        example = pictures.to_example(image, self._model.examples.shape, self._convention)
+        shown = {"seen": _data_url(pictures.to_png(example))}
+        if with_preview:
+            image.thumbnail(_PREVIEW_SIZE)
+            pictures.flatten(image).save(preview := io.BytesIO(), "PNG", compress_level=1)
+            shown["preview"] = _data_url(preview.getvalue())
+        return self._array_query(example, shown)
+
+    def read_row(self, entered: Any) -> Query:
+        """What was entered in the form."""
+        row = self.form.read(entered)
+        values = [(name, _exact(value)) for name, value in row.items()]
+        shown = {"values": values, "notes": self.form.notes(row)}
+        keyed = next((each for each in self._signatures.values() if each.keyed), None)
+        if keyed is None:
+            return self._array_query(np.array(list(row.values())), shown)
+        return Query(keyed, {n: np.array([row[n]], t) for n, t in keyed.dtypes.items()}, shown)
+
+    def answer(self, query: Query, outputs: Arrays) -> dict[str, Any]:
+        """A query's prediction, votes and neighbours."""
+        row = {name: array[0] for name, array in outputs.items()}
+        known, notes = bool(row.get("known", True)), list(query.shown.get("notes", ()))
+        results = self._results(row)
+        if not known:
+            results = [{"name": "", "value": "none of these"}]
+            limit = _rounded(self._model.config.max_distance)
+            notes.insert(0, f"No training example is within a distance of {limit}.")
+        if not self._private and len(query.shown.get("values", ())) > _MOST_COLUMNS:
+            notes.append(f"The table shows the first {_MOST_COLUMNS} columns.")
+        id_column = self._model.metadata.id_column if self._predicts and not self._private else None
+        return query.shown | {
+            "known": known,
+            "results": results,
+            "votes": self._votes(row["probabilities"]) if known and "probabilities" in row else [],
+            "notes": notes,
+            "k": len(row["neighbor_indices"]),
+            "neighbors": self._neighbors(row),
+            "examples_shown": not self._private,
+            "label_names": self._label_names(),
+            "id_name": id_column or "example",
+        }
+
+    def _build_form(self) -> Form:
+        examples, table = self._model.examples, self._table
+        if table is None:
+            names = self._model.metadata.columns if self._predicts else ()
+            return Form(names, examples.columns, {}, {}, False, self._private)
+        rows = np.arange(0, examples.count, math.ceil(examples.count / _SAMPLE_ROWS))
+        sample = table.decode(examples.read(rows)) if table.categories else {}
+        nullable = bool(table.fills)
+        return Form(
+            table.names, len(table.names), table.categories, sample, nullable, self._private
+        )
+
+    def _array_query(self, example: np.ndarray, shown: dict[str, Any]) -> Query:
+        signature = self._signatures[DEFAULT]
+        with np.errstate(over="ignore"):  # The model refuses what has become infinite.
+            batch = example.reshape(1, -1).astype(signature.dtypes["inputs"])
+        return Query(signature, {"inputs": batch}, shown)
+
+    def _results(self, row: Arrays) -> list[dict[str, str]]:
+        if not self._predicts:
+            return []
+        values = self._labels(row["value"] if "value" in row else row["label"])
+        names = self._label_names()
+        return [{"name": name, "value": value} for name, value in zip(names, values, strict=True)]
+
+    def _label_names(self) -> list[str]:
+        if not self._predicts:
+            return []
+        count = self._model.labels[:1].size
+        if len(self._model.metadata.target) == count:
+            return list(self._model.metadata.target)
+        if hasattr(self._model, "classes"):
+            return ["label"]
+        return [f"value {number + 1}" for number in range(count)] if count > 1 else ["value"]
+
+    def _labels(self, label: Any) -> list[str]:
+        """The name of a class, or each of a regressor's values."""
+        if not hasattr(self._model, "classes"):
+            return [_rounded(value) for value in np.ravel(label).tolist()]
+        return [self._model.class_name(label.decode() if isinstance(label, bytes) else label)]
+
+    def _votes(self, shares: np.ndarray) -> list[dict[str, Any]]:
+        leaders = [i for i in np.argsort(-shares, kind="stable")[:_MOST_VOTES] if shares[i]]
+        names = [self._model.class_name(label) for label in self._model.classes[leaders].tolist()]
+        return [
+            {"name": n, "share": s} for n, s in zip(names, shares[leaders].tolist(), strict=True)
+        ]
+
+    def _neighbors(self, row: Arrays) -> list[dict[str, Any]]:
+        model, indices = self._model, row["neighbor_indices"][:_MOST_NEIGHBORS]
+        neighbors = [
+            {"index": index, "distance": _rounded(distance, 4)}
+            for index, distance in zip(indices.tolist(), row["neighbor_distances"], strict=False)
+        ]
+        if self._private:
+            return neighbors
+        for neighbor, example in zip(neighbors, model.examples.read(indices), strict=True):
+            index = neighbor["index"]
+            if "neighbor_ids" in row:
+                neighbor["id"] = str(model.ids[index])
+            if self._predicts:
+                neighbor["labels"] = self._labels(model.labels[index])
+            if self._convention:
+                neighbor["picture"] = _data_url(pictures.to_png(example))
+            else:
+                neighbor["values"] = self._values(example.ravel())
+        return neighbors
+
+    def _values(self, example: np.ndarray) -> list[str]:
+        if self._table is not None:
+            example = [value for [value] in self._table.decode(example[None]).values()]
+        return [v if isinstance(v, str) else _rounded(v) for v in example[:_MOST_COLUMNS]]
+
+
+def _rounded(number: float, digits: int = 7) -> str:
+    """A number to read: no exponent unless it is extreme, and every digit before the point."""
+    if number and not 1e-6 <= abs(number) < 1e15:
+        return f"{number:.{digits}g}"
+    before = math.floor(math.log10(abs(number))) + 1 if number else 1
+    grouping = "," if before > 4 else ""  # Years have none.
+    written = f"{number + 0.0:{grouping}.{max(digits - before, 0)}f}"
+    return written.rstrip("0").rstrip(".") if "." in written else written
+
+
+def _exact(value: float | str) -> str:
+    """A value as a field would hold it."""
+    if is_missing(value):
+        return ""
+    return value if isinstance(value, str) else repr(value).removesuffix(".0")
+
+
+def _data_url(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
