@@ -115,10 +115,14 @@ class PicturePageTest(BrowserTest):
         page, prediction = self.open()
         draw(page, "seven")
         whole_stroke = page.evaluate(INK)
-        for select in (
-            lambda: page.keyboard.press("Control+A"),
-            lambda: page.drag_and_drop("#name", "footer", source_position={"x": 2, "y": 9}),
-        ):
+
+        def begin_a_stroke_on_the_heading():
+            page.hover("#name", position={"x": 2, "y": 15})
+            page.mouse.down()
+            page.mouse.move(**points(page, "one")[-1], steps=5)
+            page.mouse.up()
+
+        for select in (lambda: page.keyboard.press("Control+A"), begin_a_stroke_on_the_heading):
             page.click("#clear")
             select()
             self.assertTrue(page.evaluate("getSelection().toString()"))

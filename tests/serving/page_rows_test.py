@@ -14,7 +14,7 @@ class RowPageTest(BrowserTest):
     def setUpClass(cls):
         super().setUpClass()
         cls.folder = cls.enterClassContext(model_folder())
-        fruit_model(max_distance=100).export(cls.folder)
+        fruit_model(max_distance=100, standardize=False).export(cls.folder)
         cls.client = cls.enterClassContext(running(cls.folder, show_examples=True))
 
     def open(self, client, **options):

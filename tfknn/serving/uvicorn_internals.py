@@ -110,14 +110,15 @@ class _Parser(httptools.HttpRequestParser):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._connection = connection
-        # Lets the head be read again when the first reading has ended with `Connection: close`.
-        self.set_dangerous_leniencies(lenient_keep_alive=True)
+        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's own does.
 
     def feed_data(self, data: Any) -> None:
+        connection = self._connection
         while True:
             try:
-                return super().feed_data(data)
+                return httptools.HttpRequestParser.feed_data(connection.parser, data)
             except httptools.HttpParserUpgrade as upgrade:
-                if self.get_method() == b"CONNECT":
+                if connection.parser.get_method() == b"CONNECT":
                     raise httptools.HttpParserError("this server is not a proxy") from None
-                data = self._connection.head_without_upgrade() + data[upgrade.args[0] :]
+                data = connection.head_without_upgrade() + data[upgrade.args[0] :]
+                connection.parser = _Parser(connection)

@@ -28,6 +28,8 @@ export class Pad {
     canvas.addEventListener("pointermove", (event) => {
       if (this.#last && event.isPrimary) this.#drawTo(event);
     });
+    // A quick stroke would otherwise count as a fling, which swallows the next tap.
+    canvas.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
     for (const type of ["pointerup", "pointercancel"]) {
       canvas.addEventListener(type, (event) => {
         if (!this.#last || !event.isPrimary) return;
