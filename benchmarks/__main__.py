@@ -4,7 +4,7 @@ import argparse
 import pathlib
 import tempfile
 
-from benchmarks import commands, http_load, interfaces, scale, search, table
+from benchmarks import commands, http_load, interfaces, readers, scale, search, table
 from benchmarks.inputs import Inputs
 
 _SECTIONS = {
@@ -12,6 +12,7 @@ _SECTIONS = {
     "sizes": search.sizes,
     "untuned": search.untuned,
     "interfaces": interfaces.rows,
+    "readers": readers.rows,
     "commands": commands.rows,
     "http": http_load.rows,
     "scale": scale.rows,

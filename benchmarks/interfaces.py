@@ -1,29 +1,23 @@
-"""Models, through each way that a Python program can call them, and the readers."""
+"""Models, through each way that a Python program can call them."""
 
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import polars
-import pyarrow.csv
 import sklearn.datasets
 import tensorflow as tf
-from PIL import Image
 
 import tfknn
 import tfknn.sklearn
 from benchmarks import peers
 from benchmarks.inputs import Inputs
 from benchmarks.table import Estimate, best_time, compare, duration, goal, race, row, timed
-from tfknn import data
 
 
 def rows(given: Inputs) -> Iterator[str]:
     yield from _models(given)
     yield from _adapters(given)
-    yield from _readers(given)
 
 
 def _models(given: Inputs) -> Iterator[str]:
@@ -91,37 +85,3 @@ def _fit_and_predict(
     estimator: Callable[[], Any], examples: np.ndarray, labels: np.ndarray, queries: np.ndarray
 ) -> np.ndarray:
     return estimator().fit(examples, labels).predict(queries)
-
-
-def _readers(given: Inputs) -> Iterator[str]:
-    def read(path: Any, **options: Any) -> float:
-        return best_time(lambda: data.load(str(path), data.Options(**options)).train.to_array())[0]
-
-    _, examples, _, labels, _ = given.mnist
-    table = given.scratch / "train.csv"
-    frame = pd.DataFrame(examples[:42_000]).add_prefix("pixel")
-    frame.insert(0, "label", labels[:42_000])
-    frame.to_csv(table, index=False)
-    readers = {
-        "polars": lambda: polars.read_csv(table).to_numpy(),
-        "pyarrow": lambda: pyarrow.csv.read_csv(table).to_pandas().to_numpy(),
-        "pandas": lambda: pd.read_csv(table).to_numpy(),
-    }
-    theirs = {name: best_time(reader)[0] for name, reader in readers.items()}
-    yield compare("read a CSV, 42,000 x 785", read(table), theirs)
-
-    archive = given.scratch / "train.npz"
-    np.savez_compressed(archive, x_train=examples, y_train=labels)
-    theirs = {"NumPy": best_time(lambda: dict(np.load(archive)))[0]}
-    yield compare("read an .npz, 60,000 images", read(archive), theirs)
-    yield row("read gzipped IDX, 70,000 images", duration(read(given.folder / "mnist")))
-    store = {"manual_dir": str(given.folder), "data_dir": str(given.scratch / "store")}
-    data.load("mnist", data.Options(**store))
-    yield row("read prepared tfds, 60,000 images", duration(read("mnist", **store)))
-
-    classes = given.scratch / "classes"
-    for number in range(5000):
-        (folder := classes / str(labels[number])).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(examples[number].reshape(28, 28)).save(folder / f"{number}.png")
-    pillow = best_time(lambda: [np.asarray(Image.open(path)) for path in classes.glob("*/*")])[0]
-    yield compare("read class folders, 5,000 PNGs", read(classes), {"Pillow": pillow})

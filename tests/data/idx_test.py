@@ -38,7 +38,7 @@ class IdxTest(FilesTestCase):
             ("saved web page", b"<!DOCTYPE html><title>404</title>"),
             ("it is empty", b""),
             ("cut off or damaged", packed[:-100]),
-            ("cut off or damaged", packed[:500] + bytes(8) + packed[508:]),
+            ("cut off or damaged", packed[:-8] + bytes(4) + packed[-4:]),
             ("promises 31,360 bytes of data and it holds 31,260", plain[:-100]),
             ("cut off inside its header", plain[:10]),
             ("holds labels, not images", idx_bytes(LABELS)),

@@ -49,7 +49,7 @@ class Options:
         None, "The encoding of a text table. Default: UTF-8, Windows-1252 or UTF-16, as detected."
     )
     sheet: str | None = _option(
-        None, "The name or number of the workbook's sheet to read. Default: the only one with data."
+        None, "The name or number of the workbook's sheet to read. Default: the only table."
     )
 
     def __post_init__(self) -> None:

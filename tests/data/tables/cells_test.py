@@ -74,6 +74,10 @@ class CellsTest(TableTestCase):
             self.read(columns_text(a=names, label=names)).train, [[name] * 4], [name] * 4
         )
 
+    def test_spellings_that_may_be_one_are_noted(self):
+        source = self.read("a,label\n1,yes\n2,Yes.\n")
+        self.assertEqual(source.notes, ("label has both 'yes' and 'Yes.', kept apart.",))
+
     def test_one_long_label_takes_little_memory(self):
         text = "a,label\n" + "0.5,cat\n" * 20_000 + "1," + "x" * 2000
         tracemalloc.start()

@@ -87,10 +87,10 @@ class FormatsTest(TableTestCase):
     def test_workbooks(self):
         rows = zip([None] * 3, *FEATURES, CLASSES, strict=True)
         pets = [["Pets"], [], [None, "width", "height", "label"], *rows]
-        train = self.read(workbook(pets=pets), "a.xlsx").train
+        train = self.read(workbook(notes=[["Ask Accounts"]], pets=pets), "a.xlsx").train
         self.assertTable(train)
         self.assertEqual(train.ids.tolist(), [4, 5, 6])
-        two = workbook(notes=[["Ask Accounts"]], **{"my pets": pets})
+        two = workbook(notes=[["Ask", "Accounts"]], **{"my pets": pets})
         self.assertIn("`sheet=notes`, `sheet='my pets'`", self.refusal(two, "a.xlsx"))
         for sheet in ("My Pets", "3"):
             self.assertTable(self.read(two, "a.xlsx", sheet=sheet).train)

@@ -172,10 +172,11 @@ def _workbook(path: Path, content: bytes, sheet: str | None, hints: Hints) -> Ta
             raise InputError(
                 f"{path} has no sheet {sheet!r}; set `sheet` to one of {listed(names)}"
             )
-        found = found or [name for name in names if load(name).height]
+        # A sheet of one column holds remarks.
+        found = found or [name for name in names if load(name).width > 1]
         if len(found) > 1:
             choices = listed([f"`sheet={shlex.quote(name)}`" for name in found])
-            raise InputError(f"{path} has several sheets with data; pass one of {choices}")
+            raise InputError(f"{path} has several sheets with a table; pass one of {choices}")
         name = (found or names)[0]
         values = load(name).to_python(skip_empty_area=False)
 

@@ -13,7 +13,7 @@ from tfknn.data.source import Options, Source, name_of
 from tfknn.data.tables import formats, ids, label
 from tfknn.data.tables.cells import Cells, Column, is_numeric
 from tfknn.data.tables.layout import Hints
-from tfknn.data.tables.table import listed
+from tfknn.data.tables.table import key, listed
 from tfknn.errors import InputError
 
 
@@ -61,6 +61,7 @@ def read_training(path: Path, options: Options) -> Source:
         raise refusal(path, problems)
 
     id_column = _choose_id(cells, id_columns, bool(asked_id), notes)
+    notes += _spelling_notes(cells, [*targets, *features])
     if empty:
         notes.append(f"Skipped what is empty: {listed([table.names[at] for at in empty])}.")
     # `find` refuses a name that two columns share.
@@ -175,6 +176,19 @@ def _problems(
         advice += f"; {table.option('keep_columns', kept + doubtful)} uses it as a feature"
     problems[-1] += f"\n    {advice}"
     return problems
+
+
+def _spelling_notes(cells: Cells, columns: list[int]) -> list[str]:
+    """A note on the first classes or categories that may be one, such as Yes, yes and `yes.`."""
+    for at in columns:
+        values = cells.inferred(at).values
+        distinct = values.unique().drop_null() if pa.types.is_string(values.type) else ()
+        seen: dict[str, str] = {}
+        for value in distinct.to_pylist() if 0 < len(distinct) <= 100 else ():
+            other = seen.setdefault(key(value).rstrip("."), value)
+            if other != value and len(value) > 2:
+                return [f"{cells.table.names[at]} has both {other!r} and {value!r}, kept apart."]
+    return []
 
 
 def _choose_id(cells: Cells, columns: list[int], is_asked: bool, notes: list[str]) -> int | None:
