@@ -109,6 +109,11 @@ class DropInTest(tf.test.TestCase):
         ours, theirs = self.both(NearestNeighbors, self.examples > 0, metric="hamming")
         self.assertAllClose(ours.kneighbors()[0], theirs.kneighbors()[0])
 
+    def test_squared_distances_are_whole_and_reach_the_radius(self):
+        ours = NearestNeighbors(metric="sqeuclidean", radius=2).fit([[0, 0], [1, 1], [1, 2]])
+        self.assertAllEqual(ours.kneighbors([[0, 0]], 3)[0], [[0, 2, 5]])
+        self.assertAllEqual(ours.radius_neighbors([[0, 0]])[1][0], [0, 1])
+
     def test_sparse_input(self):
         examples, queries = (sparse.csr_array(a * (a > 0.5)) for a in (self.examples, self.queries))
         ours, theirs = self.both(KNeighborsRegressor, examples)

@@ -2,7 +2,8 @@
 
 Each is a subclass of scikit-learn's own, so its arguments, checks, votes and graphs are theirs.
 `algorithm`, `leaf_size` and `n_jobs` are accepted and change nothing. The metrics are minkowski
-(with p of 1 or more), euclidean, manhattan, chebyshev, cosine, hamming and precomputed.
+(with p of 1 or more), euclidean, sqeuclidean, manhattan, chebyshev, cosine, hamming and
+precomputed.
 """
 
 import numbers
@@ -18,11 +19,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tfknn._internal.examples import Examples
 from tfknn._internal.memory import require_memory
 from tfknn.errors import InputError
-from tfknn.evaluation.leave_one_out import other_neighbors
 from tfknn.search import Index
 
 _METRICS = {name: name for name in ("l1", "l2", "cosine", "chebyshev", "hamming", "minkowski")}
-_METRICS |= {"manhattan": "l1", "cityblock": "l1", "euclidean": "l2"}
+_METRICS |= {"manhattan": "l1", "cityblock": "l1", "euclidean": "l2", "sqeuclidean": "l2"}
 _DENSE_ELEMENTS = 2**22
 
 
@@ -63,6 +63,13 @@ class _OnOurSearch(BaseEstimator):
             return self._fit_X
         return validate_data(self, X, accept_sparse="csr", reset=False)
 
+    def _as_reported(self, distances: np.ndarray) -> np.ndarray:
+        if self.effective_metric_ != "sqeuclidean":
+            return np.array(distances)
+        # The search's sums have 41 bits, so this undoes the rounding of their roots.
+        fractions, exponents = np.frexp(distances**2)
+        return np.ldexp(np.round(fractions * 2**44), exponents - 44)
+
     def kneighbors(
         self, X: Any = None, n_neighbors: Any = None, return_distance: bool = True
     ) -> Any:
@@ -73,14 +80,15 @@ class _OnOurSearch(BaseEstimator):
         if self._index is None or not valid:  # scikit-learn raises its own error.
             return super().kneighbors(X, n_neighbors, return_distance)
         queries = self._queries(X)
-        self._index.prepare(queries.shape[0], k)
+        count, k = queries.shape[0], k + (X is None)
+        self._index.prepare(count, k)
+        distances, indices = map(np.asarray, self._index.search(_dense(queries), k))
+        distances = self._as_reported(distances)
         if X is None:
-            steps = -(-self._index.examples.columns * self._index.size // _DENSE_ELEMENTS)
-            chunks = np.array_split(np.arange(self._index.size), min(steps, self._index.size))
-            found = [other_neighbors(self._index, rows, k)[1] for rows in chunks]
-        else:
-            found = [self._index.search(_dense(queries), k)]
-        distances, indices = (np.concatenate(parts) for parts in zip(*found, strict=True))
+            # Where duplicates push a row out of its own list, scikit-learn drops the first.
+            own = (indices == np.arange(count)[:, None]).argmax(axis=1)
+            others = np.arange(k) != own[:, None]
+            distances, indices = (a[others].reshape(count, -1) for a in (distances, indices))
         return (distances, indices.astype(np.intp)) if return_distance else indices.astype(np.intp)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -128,8 +136,10 @@ class NearestNeighbors(_OnOurSearch, neighbors.NearestNeighbors):
             return super().radius_neighbors(X, radius, return_distance, sort_results)
         queries = self._queries(X)
         radii = np.broadcast_to(self.radius if radius is None else radius, queries.shape[:1])
-        found = self._index.within(_dense(queries), float(radii.max()))
-        distances, indices = found.distances.values.numpy(), found.indices.values.numpy()
+        reach = float(radii.max()) ** (0.5 if self.effective_metric_ == "sqeuclidean" else 1)
+        found = self._index.within(_dense(queries), reach)
+        distances = self._as_reported(found.distances.values.numpy())
+        indices = found.indices.values.numpy()
         query = found.indices.value_rowids().numpy()
         kept = np.flatnonzero((distances <= radii[query]) & ((indices != query) | (X is not None)))
         if not sort_results:
