@@ -73,7 +73,6 @@ class Job:
         facts = [
             ("data", size),
             ("target", ", ".join(metadata.target)),
-            ("id", metadata.id_column or ""),
             ("columns", f"{', '.join(shown)} ({len(names):,})" if names else ""),
             *(("note", note) for note in self.notes),
             ("model", describe(self.model, k)),
