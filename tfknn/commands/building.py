@@ -101,8 +101,10 @@ def _built(arguments: Arguments, scoring: bool, config: ModelConfig) -> Job:
         workers.agree("labels or settings", repr((settings, labels)).encode())
     with phases.timed("index"):
         model = fit(source, config, arguments, workers)
-    numbers = source.train.numbers
-    return Job(arguments, source.name, model, numbers, source.test, source.notes, phases, workers)
+    numbers, table = source.train.numbers, source.train.table if arguments.report else None
+    return Job(
+        arguments, source.name, model, numbers, source.test, source.notes, phases, workers, table
+    )
 
 
 def _loaded(arguments: Arguments, scoring: bool) -> Job:

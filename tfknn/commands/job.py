@@ -29,6 +29,7 @@ class Job:
         remarks: sentences about what was read.
         phases: the time that the run has taken so far.
         workers: the cluster, if TF_CONFIG names one.
+        table: the training table as it was read, if a report is to show its rows.
     """
 
     arguments: Arguments
@@ -39,6 +40,7 @@ class Job:
     remarks: tuple[str, ...]
     phases: console.Phases
     workers: Workers | None = None
+    table: Any = None
 
     @property
     def is_chief(self) -> bool:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfknn._internal.batches import iterate
 from tfknn.commands import outputs
 from tfknn.commands.job import Job
 from tfknn.evaluation import Sweep, Trial
@@ -25,7 +24,9 @@ def write_files(job: Job, trial: Trial, k: int, sweep: Sweep | None = None) -> N
     if job.arguments.output:
         outputs.write_csv(job.arguments.output, _columns(job, trial, k))
     if job.arguments.report:
-        outputs.write(job.arguments.report, _report(job, trial, k, sweep))
+        from tfknn.commands import reporting
+
+        outputs.write(job.arguments.report, reporting.trial_page(job, trial, k, sweep))
 
 
 def _columns(job: Job, trial: Trial, k: int) -> outputs.Columns:
@@ -45,26 +46,3 @@ def _has_ids(job: Job) -> bool:
     if job.test is None:
         return not np.array_equal(job.model.ids, job.numbers)
     return job.test.ids is not None
-
-
-def _report(job: Job, trial: Trial, k: int, sweep: Sweep | None) -> str:
-    from tfknn import report  # Late, as few runs need its template engine.
-
-    places = numbers(job, trial)
-
-    def read(chosen: np.ndarray) -> np.ndarray:
-        if job.test is None:
-            return job.model.examples.read(np.asarray(trial.rows)[chosen])
-        wanted = np.sort(places[chosen])
-        found = np.concatenate(list(iterate(job.test.stream(wanted))))
-        return found[np.searchsorted(wanted, places[chosen])]
-
-    run = report.Run(
-        title=job.name,
-        facts=job.facts(k),
-        command=job.arguments.repeating_command(),
-        numbers=places,
-        train_numbers=job.numbers,
-        read=read,
-    )
-    return report.render(run, trial, k, sweep)

@@ -7,6 +7,7 @@ from tfknn.pictures.conventions import (
     to_png,
 )
 from tfknn.pictures.files import flatten, open_picture, picture_files
+from tfknn.pictures.thumbnails import picture_levels, thumbnail
 
 __all__ = [
     "CONVENTIONS",
@@ -14,6 +15,8 @@ __all__ = [
     "infer_convention",
     "open_picture",
     "picture_files",
+    "picture_levels",
+    "thumbnail",
     "to_example",
     "to_png",
 ]

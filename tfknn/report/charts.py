@@ -1,43 +1,53 @@
-"""Places points and ticks for the report's SVG charts."""
+"""Places points and ticks for the charts, in per cent, so that their text keeps its size."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-WIDTH, HEIGHT = 860, 320
-_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 16, 12, 44
+from tfknn._internal import readable
+
+_MOST_STEPS = 6
+# So many characters of tick labels, with their gaps, fit across a phone.
+_CHARACTERS_ACROSS = 32
 
 
 class Axis(NamedTuple):
-    """Maps the values from `low` to `high` to the pixels from `start` to `end`."""
+    """The values from `low` to `high`, with ticks as round values and their labels."""
 
     low: float
     high: float
-    start: float
-    end: float
-    step: float
+    ticks: list[tuple[float, str]]
 
-    def at(self, value: float) -> float:
-        """The pixel of a value."""
-        share = (value - self.low) / (self.high - self.low)
-        return round(self.start + share * (self.end - self.start), 1)
+    def across(self, value: float) -> float:
+        """A value's place, in per cent from the left."""
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
 
-    def ticks(self) -> list[float]:
-        """Round values within the range."""
-        first, last = math.ceil(self.low / self.step), math.floor(self.high / self.step)
-        return [number * self.step for number in range(first, last + 1)]
+    def down(self, value: float) -> float:
+        """A value's place, in per cent from the top."""
+        return round(100 - self.across(value), 2)
 
-
-def axes(xs: Sequence[float], ys: Sequence[float], least_x_step: float = 0) -> tuple[Axis, Axis]:
-    """The horizontal and the vertical axis of a chart that holds these values."""
-    return _axis(xs, _LEFT, WIDTH - _RIGHT, least_x_step), _axis(ys, HEIGHT - _BOTTOM, _TOP, 0)
+    @property
+    def widest(self) -> int:
+        """The number of characters in the longest label."""
+        return max((len(label) for _, label in self.ticks), default=0)
 
 
-def _axis(values: Sequence[float], start: float, end: float, least_step: float) -> Axis:
+def axis(values: Any, least_step: float = 0) -> Axis:
+    """An axis that holds these values, with as many ticks as their labels leave room for."""
     low, high = float(np.min(values)), float(np.max(values))
-    span = high - low or abs(high) or 1.0
-    power = 10 ** math.floor(math.log10(span / 7))
-    step = next(power * size for size in (1, 2, 5, 10) if power * size >= span / 7)
-    return Axis(low - span / 30, high + span / 30, start, end, max(step, least_step))
+    # Values that differ by rounding alone count as one.
+    span = high - low if not math.isclose(low, high, rel_tol=1e-12) else abs(high) or 1.0
+    low, high = low - span / 25, high + span / 25
+    for steps in range(_MOST_STEPS, 2, -1):
+        found = Axis(low, high, _ticks(low, high, max((high - low) / steps, least_step)))
+        if len(found.ticks) * (found.widest + 1) <= _CHARACTERS_ACROSS + found.widest:
+            break
+    return found
+
+
+def _ticks(low: float, high: float, least_step: float) -> list[tuple[float, str]]:
+    power = 10.0 ** math.floor(math.log10(least_step))
+    step = next(power * size for size in (1, 2, 5, 10, 20) if power * size >= least_step)
+    values = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return [(v, readable.number(v, readable.digits_apart(v, v + step))) for v in values]

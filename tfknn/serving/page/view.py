@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from tfknn import pictures
+from tfknn._internal import readable
 from tfknn.errors import InputError
 from tfknn.model import picture_convention
 from tfknn.search import Index
@@ -63,7 +64,7 @@ class View:
             raise InputError("this model was not built from images; give it a row of values")
         image = pictures.open_picture(file)
         example = pictures.to_example(image, self._model.examples.shape, self._convention)
-        shown = {"seen": _data_url(pictures.to_png(example))}
+        shown = {"seen": pictures.thumbnail(example)}
         if with_preview:
             image.thumbnail(_PREVIEW_SIZE)
             pictures.flatten(image).save(preview := io.BytesIO(), "PNG", compress_level=1)
@@ -87,7 +88,7 @@ class View:
         results = self._results(row)
         if not known:
             results = [{"name": "", "value": "none of these"}]
-            limit = _rounded(self._model.config.max_distance)
+            limit = readable.number(self._model.config.max_distance)
             notes.insert(0, f"No training example is within a distance of {limit}.")
         if not self._private and len(query.shown.get("values", ())) > _MOST_COLUMNS:
             notes.append(f"The table shows the first {_MOST_COLUMNS} columns.")
@@ -142,7 +143,7 @@ class View:
     def _labels(self, label: Any) -> list[str]:
         """The name of a class, or each of a regressor's values."""
         if not hasattr(self._model, "classes"):
-            return [_rounded(value) for value in np.ravel(label).tolist()]
+            return [readable.number(value) for value in np.ravel(label).tolist()]
         return [self._model.class_name(label.decode() if isinstance(label, bytes) else label)]
 
     def _votes(self, shares: np.ndarray) -> list[dict[str, Any]]:
@@ -155,7 +156,7 @@ class View:
     def _neighbors(self, row: Arrays) -> list[dict[str, Any]]:
         model, indices = self._model, row["neighbor_indices"][:_MOST_NEIGHBORS]
         neighbors = [
-            {"index": index, "distance": _rounded(distance, 4)}
+            {"index": index, "distance": readable.number(distance, 4)}
             for index, distance in zip(indices.tolist(), row["neighbor_distances"], strict=False)
         ]
         if self._private:
@@ -167,7 +168,7 @@ class View:
             if self._predicts:
                 neighbor["labels"] = self._labels(model.labels[index])
             if self._convention:
-                neighbor["picture"] = _data_url(pictures.to_png(example))
+                neighbor["picture"] = pictures.thumbnail(example)
             else:
                 neighbor["values"] = self._values(example.ravel())
         return neighbors
@@ -175,17 +176,7 @@ class View:
     def _values(self, example: np.ndarray) -> list[str]:
         if self._table is not None:
             example = [value for [value] in self._table.decode(example[None]).values()]
-        return [v if isinstance(v, str) else _rounded(v) for v in example[:_MOST_COLUMNS]]
-
-
-def _rounded(number: float, digits: int = 7) -> str:
-    """A number to read: no exponent unless it is extreme, and every digit before the point."""
-    if number and not 1e-6 <= abs(number) < 1e15:
-        return f"{number:.{digits}g}"
-    before = math.floor(math.log10(abs(number))) + 1 if number else 1
-    grouping = "," if before > 4 else ""  # Years have none.
-    written = f"{number + 0.0:{grouping}.{max(digits - before, 0)}f}"
-    return written.rstrip("0").rstrip(".") if "." in written else written
+        return [v if isinstance(v, str) else readable.number(v) for v in example[:_MOST_COLUMNS]]
 
 
 def _exact(value: float | str) -> str:
