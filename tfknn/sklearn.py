@@ -76,7 +76,7 @@ class _OnOurSearch(BaseEstimator):
         """As scikit-learn's. Of examples at equal distances, the earlier comes first."""
         check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        valid = isinstance(k, numbers.Integral) and 0 < k <= self.n_samples_fit_ - (X is None)
+        valid = isinstance(k, numbers.Integral) and 0 < int(k) <= self.n_samples_fit_ - (X is None)
         if self._index is None or not valid:  # scikit-learn raises its own error.
             return super().kneighbors(X, n_neighbors, return_distance)
         queries = self._queries(X)
