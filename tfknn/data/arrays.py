@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfknn.data.labels import cleaned
 from tfknn.data.part import Part
 from tfknn.data.source import Source, name_of
 from tfknn.errors import InputError
@@ -64,4 +65,8 @@ def _part(path: Path, examples: np.ndarray, labels: np.ndarray | None, end: str)
             f"{path}: x{end} has {len(examples):,} examples but y{end} has the shape "
             f"{np.shape(labels)}; give one label for each example"
         )
+    if labels is not None and labels.dtype.kind == "S":
+        labels = np.strings.decode(labels, "utf-8", "replace")
+    if labels is not None and labels.dtype.kind == "U":
+        labels = cleaned(labels.ravel().tolist()).reshape(labels.shape)
     return Part.from_arrays(examples, labels)

@@ -53,7 +53,7 @@ def _part(
     ids = as_text([file.relative_to(root).as_posix() for file in files or found])
     if not files:
         return Part.from_arrays(_pixels(found, size, channels), ids=ids), []
-    classes = labels.from_text(as_text([file.relative_to(folder).parts[0] for file in files]))
+    classes = labels.from_text([file.relative_to(folder).parts[0] for file in files])
     loose = len(found) - len(files)
     notes = [f"Skipped the pictures in no class folder of {folder}: {loose}."] if loose else []
     return Part.from_arrays(_pixels(files, size, channels), classes, ids), notes

@@ -1,6 +1,7 @@
 """Gives labels the type that the task needs."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,20 +15,25 @@ _MOST_NUMBERED_CLASSES = 1000
 _MOST_RARE_CLASSES = 20
 
 
-def from_text(texts: np.ndarray) -> np.ndarray:
-    """Integers if every text spells a different one, else the texts themselves."""
-    names, places = np.unique(_cleaned(texts), return_inverse=True)
+def from_text(texts: Sequence[str]) -> np.ndarray:
+    """Integers if every text spells a different one, else the `cleaned` texts."""
+    labels = cleaned(texts)
+    names = set(labels.tolist())
     if all(map(_is_integer, names)) and len(set(map(int, names))) == len(names):
-        return names.astype(np.int64)[places]
-    return names[places]
+        return labels.astype(np.int64)
+    return labels
+
+
+def cleaned(texts: Sequence[str]) -> np.ndarray:
+    """Labels as an array in which those that look the same are the same."""
+    names = {name: text.clean(name) for name in set(texts)}
+    return text.as_text([names[name] for name in texts])
 
 
 def for_task(labels: np.ndarray, task: str | None, where: str) -> np.ndarray:
     """Classes as int64 or text, [rows]; quantities as float64, [rows] or [rows, targets]."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    if labels.dtype.kind == "S":
-        labels = np.strings.decode(labels, "utf-8", "replace")
     if labels.dtype.kind not in "biufUO" or labels.ndim > 2:
         raise InputError(
             f"{where}: labels must be numbers or text, one for each example; "
@@ -96,12 +102,6 @@ def _is_integer(name: str) -> bool:
     return _INTEGER.fullmatch(name) is not None and abs(int(name)) < 2**63
 
 
-def _cleaned(texts: np.ndarray) -> np.ndarray:
-    items = texts.tolist()
-    names = {name: text.clean(name) for name in set(items)}
-    return text.as_text([names[name] for name in items])
-
-
 def _targets(labels: np.ndarray, where: str) -> np.ndarray:
     if text.is_text(labels):
         raise InputError(
@@ -125,7 +125,7 @@ def _classes(labels: np.ndarray, where: str) -> np.ndarray:
             "(not one-hot rows), or pass `task=regress` for several targets"
         )
     if text.is_text(labels):
-        return _cleaned(labels)
+        return labels
     if labels.dtype.kind == "f" and (odd := labels[labels % 1 != 0]).size:
         raise InputError(
             f"{where}: the label {odd[0]} is not a whole number, so it is no class; "

@@ -1,14 +1,14 @@
 """Turns a table's raw columns into numbers or text, with nulls where values are missing."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfknn._internal.text import as_text, clean
+from tfknn.data.tables import texts
 from tfknn.data.tables.table import Table
 
 NUMBER = "^[+\N{MINUS SIGN}-]?" r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
@@ -31,7 +31,7 @@ class Column(NamedTuple):
     """A column's values.
 
     Attributes:
-        values: numbers, strings or dates.
+        values: numbers, dates, or a dictionary of categories.
         fault: what is wrong with its first bad cell, if it has one.
         has_commas: whether its numbers were written with decimal commas.
     """
@@ -46,141 +46,132 @@ class Cells:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self._written: dict[int, pa.DictionaryArray] = {}
         self._inferred: dict[int, Column] = {}
 
-    def written(self, at: int) -> pa.ChunkedArray:
+    def written(self, at: int) -> pa.DictionaryArray:
         """The trimmed text of each cell."""
-        raw = self.table.data[at]
-        if pa.types.is_nested(raw.type) or "binary" in str(raw.type):
-            return pa.chunked_array([pa.nulls(len(raw), pa.string())])
-        return pc.utf8_trim_whitespace(raw.cast(pa.string()))
+        if at not in self._written:
+            self._written[at] = texts.encoded(self.table.as_written(at))
+        return self._written[at]
 
-    def texts(self, at: int, missing: Collection[str] = MISSING) -> pa.ChunkedArray:
-        """The column as categories."""
-        texts = _without(self.written(at), missing)
-        distinct = texts.unique()
-        odd = distinct.filter(pc.match_substring_regex(distinct, "[^ -~]|  "))
-        if not len(odd):
-            return texts
-        cleaned = pa.array([clean(text) or None for text in odd.to_pylist()], pa.string())
-        return pc.if_else(pc.is_in(texts, odd), cleaned.take(pc.index_in(texts, odd)), texts)
+    def words(self, at: int, missing: Collection[str] = MISSING) -> pa.DictionaryArray:
+        """The column as classes or categories."""
+        return texts.cleaned(self.written(at), missing)
+
+    def categories(self, at: int) -> Column:
+        """The column as categories, whatever it holds."""
+        return Column(pa.chunked_array([self.words(at)]))
 
     def inferred(self, at: int) -> Column:
-        """The column as numbers if it is meant to hold them, and else as text or dates."""
+        """The column as numbers if it is meant to hold them, and else as categories or dates."""
         if at not in self._inferred:
             self._inferred[at] = self._infer(at)
         return self._inferred[at]
 
     def numbers(self, at: int) -> Column:
         """The column as numbers. A cell that holds none is a fault."""
-        raw = self.table.data[at]
-        if pa.types.is_uint8(raw.type):
-            return Column(raw)
-        values = _floats(raw)
-        if values is None:
-            values = _floats(_without(self.written(at), MISSING))
-        return self._spelled_numbers(at) if values is None else self._checked(at, values)
+        return self._plain_numbers(at) or self._spelled_numbers(at)
 
     def decimal_faults(self, columns: dict[int, Column]) -> Iterator[tuple[int, str]]:
         """The columns of numbers in which a comma or a point may separate thousands."""
         if commas := [at for at, column in columns.items() if column.has_commas]:
             if self._may_be_thousands(commas, ","):
-                cause = "the comma in {cell} may mark thousands"
-                yield from self._faults(commas, ",", cause)
+                yield from self._faults(commas, ",", "the comma in {cell} may mark thousands")
             else:
                 cause = "{cell} has a point, where other numbers have a comma"
-                yield from self._faults(list(columns), r"\d\.|\.\d", cause)
+                yield from self._faults(columns, r"\d\.|\.\d", cause)
         # Where semicolons separate cells, 2.506 above 946 is likely to mean 2506.
         elif self.table.delimiter == ";" and self._may_be_thousands(columns, "."):
-            mixed = [at for at in columns if self._first(at, r"^-?\d+$") is not None]
+            mixed = [at for at in columns if texts.matches(self.written(at), r"^-?\d+$").any()]
             yield from self._faults(mixed, r"\d\.", "the point in {cell} may mark thousands")
 
     def summary_fault(self, categories: Collection[int] = ()) -> str | None:
         """A fault if the last row sums the others up. Among `categories`, Average is a value."""
         last = len(self.table) - 1
-        for at, field in enumerate(self.table.data.schema if last else ()):
-            cell = self.table.data[at][last].as_py() if field.type == pa.string() else None
-            word = _SUMMARY.fullmatch((cell or "").strip())
+        for at, column in enumerate(self.table.data.columns if last else ()):
+            word = _SUMMARY.fullmatch(str(column[last].as_py()).strip())
             if not word or (word["mean"] and at in categories):
                 continue
-            if pc.index(self.written(at), word[0]).as_py() == last:
+            if self._first(at, f"^{word[0]}$") == last:
                 return self.table.fault(last, at, "{cell} sums the table up; delete that row")
         return None
 
     def _infer(self, at: int) -> Column:
         raw = self.table.data[at]
-        if pa.types.is_temporal(raw.type) or pa.types.is_uint8(raw.type):
+        if pa.types.is_temporal(raw.type):
             return Column(raw)
         if pa.types.is_nested(raw.type):
             cause = "the cell holds several values; give each its own column"
-            return Column(self.written(at), self.table.fault(0, at, cause))
-        if pa.types.is_dictionary(raw.type):
-            return Column(self.texts(at))
-        if (values := _floats(raw)) is not None:
-            return self._checked(at, values)
-        return Column(self.texts(at)) if _are_words(self._sample(at)) else self.numbers(at)
+            return self.categories(at)._replace(fault=self.table.fault(0, at, cause))
+        if at in self.table.categories:
+            return self.categories(at)
+        if column := self._plain_numbers(at):
+            return column
+        words = self.words(at)
+        return Column(pa.chunked_array([words])) if _are_words(words) else self._spelled_numbers(at)
 
-    def _sample(self, at: int) -> list[str]:
-        """Some of the cells that hold a value."""
-        present = _without(self.written(at), MISSING).drop_null()
-        texts = map(clean, present.take(sample_rows(len(present))).to_pylist())
-        return [text for text in texts if text.lower() not in _MISSING_NUMBERS]
+    def _plain_numbers(self, at: int) -> Column | None:
+        """The column, if Arrow can read all its cells as numbers."""
+        raw = self.table.data[at]
+        if pa.types.is_uint8(raw.type):
+            return Column(raw)
+        try:
+            # Each cell that fails is slow, so a few cells go first.
+            raw[:50].cast(pa.float64(), safe=False)
+            return self._checked(at, raw.cast(pa.float64(), safe=False))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return None
 
     def _spelled_numbers(self, at: int) -> Column:
-        texts = _without(pc.utf8_lower(self.texts(at)), _MISSING_NUMBERS)
-        truth = pc.index_in(texts, pa.array(_TRUTH)).cast(pa.string())
-        texts = pc.coalesce(truth, texts)
-        valid = pc.match_substring_regex(texts, NUMBER)
-        plain = pc.if_else(valid, texts, None)
+        words = self.words(at)
+        spelled = pc.utf8_lower(words.dictionary)
+        spelled = pc.coalesce(pc.index_in(spelled, pa.array(_TRUTH)).cast(pa.string()), spelled)
+        is_number = pc.match_substring_regex(spelled, NUMBER)
+        plain = pc.if_else(is_number, spelled, None)
         for typed, meant in SPELLINGS.items():
             plain = pc.replace_substring(plain, chr(typed), meant)
-        values = plain.cast(pa.float64())
-        if (row := _first_true(pc.invert(valid))) is not None:
-            advice = _PLAIN if re.match(_FORMATTED, texts[row].as_py()) else "fix or empty it"
+        values = pa.chunked_array([plain.cast(pa.float64()).take(words.indices)])
+        is_valid = pc.or_(is_number, pc.is_in(spelled, pa.array(_MISSING_NUMBERS)))
+        if (row := texts.first_row(words, ~np.asarray(is_valid))) is not None:
+            advice = _PLAIN if re.match(_FORMATTED, words[row].as_py()) else "fix or empty it"
             return Column(values, self.table.fault(row, at, f"{{cell}} is not a number; {advice}"))
-        return self._checked(at, values)._replace(has_commas=self._first(at, ",") is not None)
+        return self._checked(at, values)._replace(has_commas=bool(texts.matches(words, ",").any()))
 
     def _checked(self, at: int, values: pa.ChunkedArray) -> Column:
         """The column, with a fault if float64 does not hold a value as it was written."""
-        sizes = np.abs(values.to_numpy())
-        if np.isnan(sizes).sum() > values.null_count:
+        if pc.any(pc.is_nan(values)).as_py():
             values = pc.if_else(pc.is_nan(values), None, values)
-        large = np.flatnonzero(sizes >= 2**53)
-        for row, text in zip(
-            large, self.written(at).take(large) if large.size else (), strict=True
-        ):
-            digits = text.as_py().lstrip("+-")
+        if all(abs(end.as_py() or 0) < 2**53 for end in pc.min_max(values).values()):
+            return Column(values)
+        sizes = np.abs(values.to_numpy())
+        for row in np.flatnonzero(sizes >= 2**53).tolist():
+            digits = self.written(at)[row].as_py().lstrip("+-")
             if np.isinf(sizes[row]):
                 cause = "{cell} is not a finite number; fix or empty it"
             elif digits.isdecimal() and int(digits) != int(sizes[row]):
                 cause = "{cell} is above 2^53 and would be rounded; subtract an offset"
             else:
                 continue
-            return Column(values, self.table.fault(int(row), at, cause))
+            return Column(values, self.table.fault(row, at, cause))
         return Column(values)
 
-    def _may_be_thousands(self, among: Collection[int], mark: str) -> bool:
+    def _may_be_thousands(self, among: Iterable[int], mark: str) -> bool:
         pattern = f"^[^{mark}]*$|{_MAYBE_THOUSANDS}"
-        return all(self._first(at, pattern, False) is None for at in among)
+        return all(texts.matches(self.written(at), pattern).all() for at in among)
 
-    def _first(self, at: int, pattern: str, matches: bool = True) -> int | None:
-        return _first_true(pc.equal(pc.match_substring_regex(self.written(at), pattern), matches))
+    def _first(self, at: int, pattern: str) -> int | None:
+        return texts.first_row(self.written(at), texts.matches(self.written(at), pattern))
 
-    def _faults(self, among: Sequence[int], pattern: str, cause: str) -> Iterator[tuple[int, str]]:
+    def _faults(self, among: Iterable[int], pattern: str, cause: str) -> Iterator[tuple[int, str]]:
         for at in among:
             if (row := self._first(at, pattern)) is not None:
                 yield at, self.table.fault(row, at, f"{cause}; {_PLAIN}")
 
 
 def is_numeric(values: pa.ChunkedArray) -> bool:
-    """Whether a converted column holds numbers."""
+    """Whether a column holds numbers."""
     return pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
-
-
-def to_text_array(texts: pa.ChunkedArray) -> np.ndarray:
-    """Strings with no nulls as a NumPy array."""
-    encoded = texts.combine_chunks().dictionary_encode()
-    return as_text(encoded.dictionary.to_pylist())[encoded.indices.to_numpy()]
 
 
 def sample_rows(count: int) -> np.ndarray:
@@ -188,30 +179,14 @@ def sample_rows(count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(count, min(count, 2000), replace=False))
 
 
-def _are_words(texts: list[str]) -> bool:
+def _are_words(column: pa.DictionaryArray) -> bool:
     """Whether cells are words or codes such as 2, 4, more, rather than numbers with typos."""
+    present = column.drop_null()
+    sample = present.take(sample_rows(len(present))).cast(pa.string()).to_pylist()
+    cells = [cell for cell in sample if cell.lower() not in _MISSING_NUMBERS]
     is_number = re.compile(f"{NUMBER}|{_FORMATTED}|(?i:true|false)$").match
-    words = [text for text in texts if not is_number(text)]
-    if len(words) > len(texts) / 2:
+    words = [cell for cell in cells if not is_number(cell)]
+    if len(words) > len(cells) / 2:
         return True
-    are_strays = len(words) < max(3, len(texts) / 100)
-    return not are_strays and len(set(texts)) <= 6 * len(set(words))
-
-
-def _floats(raw: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    try:
-        # Each cell that fails is slow, so a few cells go first.
-        raw[:50].cast(pa.float64(), safe=False)
-        return raw.cast(pa.float64(), safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return None
-
-
-def _without(texts: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
-    is_missing = pc.is_in(texts, pa.array(missing, texts.type))
-    return pc.if_else(is_missing, None, texts) if pc.any(is_missing).as_py() else texts
-
-
-def _first_true(mask: pa.ChunkedArray) -> int | None:
-    row = pc.index(mask, True).as_py()
-    return None if row < 0 else row
+    are_strays = len(words) < max(3, len(cells) / 100)
+    return not are_strays and len(set(cells)) <= 6 * len(set(words))

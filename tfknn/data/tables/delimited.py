@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import itertools
 import re
@@ -14,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tfknn.data.tables.cells import MISSING, NUMBER, is_numeric
 from tfknn.data.tables.layout import HEAD_ROWS, Hints, Layout, Row, without_blanks
-from tfknn.data.tables.table import Table
+from tfknn.data.tables.table import Table, key
 from tfknn.errors import InputError
 
 MAX_LINE_CHARACTERS = 4 * 10**6
@@ -34,7 +36,7 @@ def read(path: Path, text: bytes, hints: Hints) -> Table:
     layout = Layout(path, rows, hints)
     # Arrow takes a quotation mark that follows padding as part of the cell.
     padded = re.search(re.escape(delimiter) + ' +"', head)
-    table = None if padded else _read_regular(text, delimiter, layout)
+    table = None if padded else _read_regular(text, delimiter, layout, hints)
     if table is None:
         table = layout.collect(without_blanks(_rows(path, text, delimiter, layout.width)))
     return dataclasses.replace(table, delimiter=delimiter)
@@ -91,54 +93,79 @@ def _rows(path: Path, text: bytes, delimiter: str, width: int | None = None) -> 
         raise InputError(f"{path}, line {row.line}: a quotation mark is left open; close it")
 
 
-def _read_regular(text: bytes, delimiter: str, layout: Layout) -> Table | None:
+def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> Table | None:
     """The table, if each line is empty or one whole row."""
-    first_line = layout.head[0].line
-    types = {str(at): pa.string() for at in range(layout.width)}
-    # Told that pixels are bytes, Arrow is twice as fast. It would read 0x10 as 16, though.
-    pixels = {str(at): pa.uint8() for at in _pixel_columns(layout)}
-    body = text.find(b"\n")
-    as_bytes = pixels and text.find(b"x", body) < 0 and text.find(b"X", body) < 0
-    quoted = b'"' in text
-    for column_types in [types | pixels, types] if as_bytes else [types]:
+    first_line, quoted = layout.head[0].line, b'"' in text
+
+    @functools.cache
+    def parse(types: tuple[pa.DataType, ...]) -> pa.Table:
+        names = list(map(str, range(layout.width)))
+        return pa.csv.read_csv(
+            pa.BufferReader(text),
+            pa.csv.ReadOptions(
+                skip_rows=first_line - 1, column_names=names, block_size=MAX_LINE_CHARACTERS
+            ),
+            pa.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+            ),
+            pa.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict(zip(names, types, strict=True)),
+                null_values=[*MISSING, *(f" {marker}" for marker in MISSING)],
+            ),
+        )
+
+    def reread(column: int, lines: np.ndarray) -> pa.ChunkedArray:
+        return parse(as_text)[column].take(lines - first_line)
+
+    as_text = (pa.string(),) * layout.width
+    for types in (_likely_types(text, layout, hints), as_text):
         try:
-            data = pa.csv.read_csv(
-                pa.BufferReader(text),
-                pa.csv.ReadOptions(
-                    skip_rows=first_line - 1,
-                    column_names=list(types),
-                    block_size=MAX_LINE_CHARACTERS,
-                ),
-                pa.csv.ParseOptions(
-                    delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
-                ),
-                pa.csv.ConvertOptions(
-                    column_types=column_types, null_values=[""], strings_can_be_null=True
-                ),
-            )
+            data = parse(types)
         except pa.ArrowInvalid:
-            continue
+            continue  # A later row is unlike the first ones.
         lines = np.arange(first_line, first_line + len(data))
         if quoted and lines[-1] != text.count(b"\n") + (not text.endswith(b"\n")):
             return None
         blank = _blank_rows(data)
-        table = layout.table(data, lines)
+        table = dataclasses.replace(layout.table(data, lines), reread=reread)
         return table.filter(~blank) if blank.any() else table
     return None
 
 
-def _pixel_columns(layout: Layout) -> list[int]:
-    columns = zip(*(row.cells for row in layout.head), strict=False)
-    pixels = [at for at, cells in enumerate(columns) if _BYTES.issuperset(cells)]
-    # Leave room for a label and an id that look like pixels in the first rows only.
-    return pixels[2:-1] if len(pixels) >= 64 else []
+def _likely_types(text: bytes, layout: Layout, hints: Hints) -> tuple[pa.DataType, ...]:
+    """The types that the first rows suggest. They only save time and memory."""
+    rows = (row.cells for row in layout.head if len(row.cells) == layout.width)
+    columns = [set(column) for column in zip(*rows, strict=True)]
+    # Told that pixels are bytes, Arrow is twice as fast. It would read 0x10 as 16, though.
+    body = text.find(b"\n")
+    as_bytes = layout.width > 64 and text.find(b"x", body) < 0 and text.find(b"X", body) < 0
+    as_bytes = as_bytes and all(column <= _BYTES for column in columns[2:-1])
+    named = {key(name) for name in hints.texts}
+
+    def likely(at: int) -> pa.DataType:
+        # Labels and ids, whose spelling matters, are mostly at the ends.
+        is_spelled = at in (0, 1, layout.width - 1)
+        is_spelled |= bool(layout.header and key(layout.header[at]) in named)
+        if as_bytes and not is_spelled:
+            return pa.uint8()
+        values = columns[at].difference(MISSING)
+        if values and all(re.match(NUMBER, cell) and "," not in cell for cell in values):
+            return pa.string() if is_spelled else pa.float64()
+        return pa.dictionary(pa.int32(), pa.string())
+
+    return tuple(map(likely, range(layout.width)))
 
 
 def _blank_rows(data: pa.Table) -> np.ndarray:
     blank = np.ones(len(data), bool)
-    for column in data.itercolumns():
-        trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
-        blank &= pc.equal(trimmed, "").fill_null(True).to_numpy()
+    # Numbers come first, as they are the quickest to check.
+    for column in sorted(data.columns, key=lambda column: not is_numeric(column)):
+        if not is_numeric(column):
+            trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+            blank &= pc.equal(trimmed, "").to_numpy()
+        else:
+            blank &= column.is_null().to_numpy()
         if not blank.any():
             break
     return blank

@@ -151,7 +151,8 @@ def _parquet(path: Path, content: bytes) -> Table:
     if not len(data):
         raise InputError(f"{path} has no rows of data")
     header = list(map(clean, data.column_names))
-    return Table(path, data, header, np.arange(1, len(data) + 1), unit="row")
+    declared = [at for at, kind in enumerate(data.schema.types) if pa.types.is_dictionary(kind)]
+    return Table(path, data, header, np.arange(1, len(data) + 1), "row", categories=declared)
 
 
 def _workbook(path: Path, content: bytes, sheet: str | None, hints: Hints) -> Table:
@@ -205,14 +206,15 @@ def _arff(path: Path, content: bytes) -> Table:
     if not file["data"]:
         raise InputError(f"{path} has no rows of data")
     header, kinds = zip(*file["attributes"], strict=True)
-    columns = [
-        pa.array(cells, pa.string()).dictionary_encode() if isinstance(kind, list) else cells
-        for kind, cells in zip(kinds, zip(*file["data"], strict=True), strict=True)
-    ]
-    data = pa.table(dict(zip(header, columns, strict=True)))
-    # Weka takes the last attribute as the class.
-    numbers = _last_lines(lines, "%", len(data))
-    return Table(path, data, list(map(clean, header)), numbers, label=len(header) - 1)
+    data = pa.table(dict(zip(header, zip(*file["data"], strict=True), strict=True)))
+    return Table(
+        path,
+        data,
+        list(map(clean, header)),
+        _last_lines(lines, "%", len(data)),
+        label=len(header) - 1,  # As in Weka.
+        categories=[at for at, kind in enumerate(kinds) if isinstance(kind, list)],
+    )
 
 
 def _libsvm(path: Path, content: bytes) -> Table:

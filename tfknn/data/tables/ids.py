@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfknn.data.tables.cells import Cells, is_numeric, to_text_array
+from tfknn.data.tables import texts
+from tfknn.data.tables.cells import Cells, is_numeric
 from tfknn.data.tables.table import Table
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|imageid)|.*[a-z](Id|ID)")
@@ -46,31 +47,34 @@ def find(cells: Cells, among: Sequence[int]) -> tuple[list[int], list[int]]:
 
 def read(cells: Cells, at: int) -> np.ndarray:
     """A column's ids as written: integers if all are spelled as such, and else text."""
-    texts = cells.written(at).fill_null("")
-    if pc.all(pc.match_substring_regex(texts, r"^(0|-?[1-9]\d*)$")).as_py():
-        with contextlib.suppress(pa.ArrowInvalid):  # Past 64 bits.
-            return texts.cast(pa.int64()).to_numpy()
-    return to_text_array(texts)
+    raw = cells.table.as_written(at)
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        written = pc.utf8_trim_whitespace(raw.cast(pa.string()))
+        written[:50].cast(pa.int64())  # Text fails sooner here.
+        integers = written.cast(pa.int64())
+        if not raw.null_count and integers.cast(pa.string()).equals(written):
+            return integers.to_numpy()
+    return texts.to_numpy(cells.written(at))
 
 
-def are_distinct(cells: Cells, at: int) -> bool:
-    """Whether every row has an id of its own in that column."""
-    distinct = cells.written(at).fill_null("").unique()
-    return len(distinct) == len(cells.table) and pc.index(distinct, "").as_py() < 0
+def are_distinct(ids: np.ndarray) -> bool:
+    """Whether every row has an id of its own."""
+    if ids.dtype.kind == "i":
+        return bool(np.diff(np.sort(ids)).all())
+    return len({"", *ids.tolist()}) > len(ids)
 
 
 def _names_the_rows(cells: Cells, at: int) -> bool:
     """Whether a first column holds short names or long serial numbers that seldom repeat."""
-    values = cells.inferred(at).values
-    if pa.types.is_string(values.type):
-        fits = pc.max(pc.utf8_length(values)).as_py() in range(65)
-    elif is_numeric(values):
-        numbers, header = values.to_numpy(), cells.table.header
+    values, header = cells.inferred(at).values, cells.table.header
+    if is_numeric(values):
+        numbers = values.to_numpy()
         serial = _NUMBER_NAME.fullmatch(header[at]) if header else np.median(numbers) >= 10**5
         fits = bool(serial) and not (numbers % 1).any()
     else:
-        return False
-    return fits and len(cells.written(at).unique()) >= 0.9 * len(values)
+        fits = pa.types.is_dictionary(values.type)
+        fits = fits and not texts.matches(cells.written(at), "(?s).{65}").any()
+    return fits and len(cells.written(at).dictionary) >= 0.9 * len(values)
 
 
 def _counts_from(values: pa.ChunkedArray) -> float | None:

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tfknn._internal import pixels
 from tfknn.data import labels
 from tfknn.data.source import Options
-from tfknn.data.tables import ids
-from tfknn.data.tables.cells import MISSING, NUMBER, Cells, is_numeric, sample_rows, to_text_array
+from tfknn.data.tables import ids, texts
+from tfknn.data.tables.cells import MISSING, NUMBER, Cells, is_numeric, sample_rows
 from tfknn.data.tables.table import Table, key, listed
 from tfknn.errors import InputError
 
@@ -154,7 +153,7 @@ class Finder:
         if not is_numeric(values):
             repeats = count <= rows / 2 or rows < 10
             return _Profile(
-                max(count, 1), pa.types.is_string(values.type) and count > 1 and repeats, False
+                max(count, 1), pa.types.is_dictionary(values.type) and count > 1 and repeats, False
             )
         numbers = values.to_numpy()
         few = 1 < count <= min(2 * math.sqrt(rows), 0.7 * rows)
@@ -181,23 +180,23 @@ def present(cells: Cells, columns: Sequence[int], literal: bool = False) -> np.n
     """[rows]: whether a row has its label. If `literal`, only an empty cell is a missing one."""
     found = []
     for at in columns:
-        values = cells.texts(at, [""] if literal else MISSING)
+        values = cells.words(at, [""] if literal else MISSING)
+        has_numbers = not literal and texts.matches(values, NUMBER).any()
         # Among numbers, "none" and "-" are gaps; among words they are classes.
-        if not literal and _has_numbers(values) and not (numbers := cells.numbers(at)).fault:
+        if has_numbers and not (numbers := cells.numbers(at)).fault:
             values = numbers.values
-        found.append(values.is_valid().to_numpy())
+        found.append(np.asarray(values.is_valid()))
     return np.all(found, axis=0)
 
 
 def read(cells: Cells, columns: Sequence[int], task: str | None, words: bool = False) -> np.ndarray:
     """[rows] of classes, which are text if `words`; for regression [rows, targets] of numbers."""
     if task != "regress" and len(columns) == 1:
-        texts = cells.texts(columns[0], ())
-        distinct = texts.unique()
-        if words or not _all_match(distinct, NUMBER):
-            return to_text_array(texts)
-        if _all_match(distinct, r"^[+-]?\d+$"):
-            return labels.from_text(to_text_array(texts))
+        classes = cells.words(columns[0], [""])
+        if words or not texts.matches(classes, NUMBER).all():
+            return texts.to_numpy(classes)
+        if texts.matches(classes, r"^[+-]?\d+$").all():
+            return labels.from_text(classes.dictionary.to_pylist())[classes.indices.to_numpy()]
     numbers = {at: cells.numbers(at) for at in columns}
     faults = [column.fault for column in numbers.values() if column.fault]
     # The decimal mark of the features tells that of the labels.
@@ -208,14 +207,6 @@ def read(cells: Cells, columns: Sequence[int], task: str | None, words: bool = F
     if faults:
         raise InputError(f"{cells.table.path}, {faults[0]}")
     return np.stack([column.values.to_numpy() for column in numbers.values()], axis=1)
-
-
-def _has_numbers(texts: pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts.unique(), NUMBER)).as_py())
-
-
-def _all_match(texts: pa.Array, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _only(columns: Sequence[int]) -> int | None:

@@ -32,10 +32,12 @@ class Hints(NamedTuple):
 
     Attributes:
         names: a row that has one of these is the header.
+        texts: the names of columns whose spelling will matter.
         likely: whether a first row of words above other words may be a header.
     """
 
     names: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
     likely: bool = True
 
 

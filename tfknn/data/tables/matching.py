@@ -13,7 +13,7 @@ from tfknn._internal import pixels
 from tfknn.data.part import Part
 from tfknn.data.source import Options, Schema, Source, name_of
 from tfknn.data.tables import formats, ids, label, training
-from tfknn.data.tables.cells import Cells, Column, is_numeric
+from tfknn.data.tables.cells import Cells, is_numeric
 from tfknn.data.tables.layout import Hints
 from tfknn.data.tables.table import listed, name_by_place
 from tfknn.errors import InputError
@@ -68,7 +68,9 @@ def _part(cells: Cells, roles: _Roles, schema: Schema, labels: np.ndarray | None
 def _match(path: Path, schema: Schema, options: Options) -> tuple[Cells, _Roles]:
     names = (*label.asked_for(options), *schema.target, *schema.columns, *options.ignore_columns)
     likely = _has_header(schema) or not schema.categories
-    cells = Cells(formats.read(path, options, Hints((label.DEFAULT_NAME, *names), likely)))
+    spelled = (*schema.target, *schema.categories, *filter(None, [schema.id_column]))
+    hints = Hints((label.DEFAULT_NAME, *names), spelled, likely)
+    cells = Cells(formats.read(path, options, hints))
     match = _by_header if cells.table.header else _by_place
     roles = match(cells, schema, options)
     features = {name: at for name, at in roles.features.items() if name not in schema.unused}
@@ -168,7 +170,7 @@ def _in_order(
 def _features(cells: Cells, roles: _Roles, schema: Schema) -> dict[str, pa.ChunkedArray]:
     places = {at: name for name, at in roles.features.items() if at is not None}
     columns = {
-        at: Column(cells.texts(at)) if name in schema.categories else cells.numbers(at)
+        at: cells.categories(at) if name in schema.categories else cells.numbers(at)
         for at, name in places.items()
     }
     faults = [column.fault for column in columns.values() if column.fault]

@@ -6,7 +6,7 @@ import functools
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +22,7 @@ class Table:
 
     Attributes:
         path: the file.
-        data: the cells. Strings are as written; a dictionary column is declared as categories.
+        data: the cells, as text or as the numbers that the reader parsed.
         header: the names of the columns, if the file gives them.
         lines: [rows], where each row starts in the file, from 1.
         unit: what `lines` counts.
@@ -30,6 +30,8 @@ class Table:
         label: the column that the file's format takes as the label.
         sparse: whether a column that the file does not mention is all zeros.
         delimiter: what separates the cells of a text file.
+        categories: the columns that the file declares as categories.
+        reread: gives the text of a column, on some lines, if the reader parsed it as numbers.
     """
 
     path: Path
@@ -41,6 +43,8 @@ class Table:
     label: int | None = None
     sparse: bool = False
     delimiter: str | None = None
+    categories: Collection[int] = ()
+    reread: Callable[[int, np.ndarray], pa.ChunkedArray] | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -50,6 +54,13 @@ class Table:
         """The name of each column; one that has none is "column 1" and so on."""
         header = self.header or [""] * self.data.num_columns
         return [name or name_by_place(at) for at, name in enumerate(header)]
+
+    def as_written(self, column: int) -> pa.ChunkedArray:
+        """A column as the file has it. As a number, 007 would lose its zeros."""
+        cells = self.data[column]
+        if self.reread and pa.types.is_primitive(cells.type):
+            return self.reread(column, self.lines)
+        return cells
 
     def others(self, taken: Iterable[int]) -> list[int]:
         """The columns that are not `taken`."""
@@ -87,7 +98,7 @@ class Table:
 
     def fault(self, row: int, column: int, cause: str) -> str:
         """A sentence about one cell. In `cause`, `{cell}` stands for its text."""
-        cell = repr(str(self.data[column][row].as_py()).strip()[:40])
+        cell = repr(str(self.as_written(column)[row].as_py()).strip()[:40])
         where = f"{self.unit} {self.lines[row]}, column {self._reference(column)}"
         return f"{where}: {cause.format(cell=cell)}"
 

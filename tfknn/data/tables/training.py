@@ -13,7 +13,7 @@ from tfknn.data.source import Options, Source, name_of
 from tfknn.data.tables import formats, ids, label
 from tfknn.data.tables.cells import Cells, Column, is_numeric
 from tfknn.data.tables.layout import Hints
-from tfknn.data.tables.table import key, listed
+from tfknn.data.tables.table import Table, key, listed
 from tfknn.errors import InputError
 
 
@@ -25,7 +25,7 @@ def read_training(path: Path, options: Options) -> Source:
     """
     asked, asked_id = label.asked_for(options), [options.id_column] if options.id_column else []
     names = (label.DEFAULT_NAME, *asked, *asked_id, *options.ignore_columns)
-    table = formats.read(path, options, Hints(names))
+    table = formats.read(path, options, Hints(names, names))
     cells, notes, problems = Cells(table), list(table.notes), []
     if fault := cells.summary_fault():
         raise InputError(f"{path}, {fault}")
@@ -60,7 +60,8 @@ def read_training(path: Path, options: Options) -> Source:
     if problems:
         raise refusal(path, problems)
 
-    id_column = _choose_id(cells, id_columns, bool(asked_id), notes)
+    id_name, row_ids = _row_ids(cells, id_columns[:1] if asked_id else id_columns)
+    notes += _id_notes(table, id_columns, id_name)
     notes += _spelling_notes(cells, [*targets, *features])
     if empty:
         notes.append(f"Skipped what is empty: {listed([table.names[at] for at in empty])}.")
@@ -68,8 +69,6 @@ def read_training(path: Path, options: Options) -> Source:
     columns = {table.names[at]: column.values for at, column in features.items()}
     table.chosen(columns)
     labels = label.read(cells, targets, options.task)
-    row_ids = cells.table.lines if id_column is None else ids.read(cells, id_column)
-    id_name = None if id_column is None else table.names[id_column]
     images = as_bytes(list(columns.values()))
     if images is not None and pixels.are_images(images):
         train = Part.from_arrays(images, labels, row_ids)
@@ -96,9 +95,9 @@ def padding(cells: Cells) -> list[int]:
     """The columns with no name and no content that spreadsheets leave."""
     table = cells.table
     unnamed = [at for at in table.others([]) if not (table.header and table.header[at])]
-    blank = [at for at in unnamed if not str(table.data[at][0].as_py() or "").strip()]
-    blank = [at for at in blank if not is_numeric(table.data[at])]
-    return [at for at in blank if cells.texts(at, [""]).null_count == len(table)]
+    blank = [at for at in unnamed if not is_numeric(table.data[at])]
+    blank = [at for at in blank if not str(table.data[at][0].as_py() or "").strip()]
+    return [at for at in blank if cells.words(at, [""]).null_count == len(table)]
 
 
 def labelled_rows(cells: Cells, targets: Sequence[int], notes: list[str], literal: bool) -> Cells:
@@ -132,19 +131,15 @@ def as_bytes(columns: Sequence[pa.ChunkedArray]) -> np.ndarray | None:
 
 
 def as_table(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
-    """The columns for a model: text as categories, and float64, as uint8 would declare pixels."""
-
-    def typed(values: pa.ChunkedArray) -> pa.ChunkedArray:
-        if pa.types.is_string(values.type):
-            return values.dictionary_encode()
-        return values.cast(pa.float64()) if is_numeric(values) else values
-
-    return pa.table({name: typed(values) for name, values in columns.items()})
+    """The columns, with every number a float64, since uint8 would declare pixels."""
+    return pa.table(
+        {name: one.cast(pa.float64()) if is_numeric(one) else one for name, one in columns.items()}
+    )
 
 
 def _feature(cells: Cells, at: int, is_kept: bool) -> Column:
     column = cells.inferred(at)
-    return Column(cells.texts(at)) if is_kept and column.fault else column
+    return cells.categories(at) if is_kept and column.fault else column
 
 
 def _problems(
@@ -182,7 +177,7 @@ def _spelling_notes(cells: Cells, columns: list[int]) -> list[str]:
     """A note on the first classes or categories that may be one, such as Yes, yes and `yes.`."""
     for at in columns:
         values = cells.inferred(at).values
-        distinct = values.unique().drop_null() if pa.types.is_string(values.type) else ()
+        distinct = values.chunk(0).dictionary if pa.types.is_dictionary(values.type) else ()
         seen: dict[str, str] = {}
         for value in distinct.to_pylist() if 0 < len(distinct) <= 100 else ():
             other = seen.setdefault(key(value).rstrip("."), value)
@@ -191,16 +186,19 @@ def _spelling_notes(cells: Cells, columns: list[int]) -> list[str]:
     return []
 
 
-def _choose_id(cells: Cells, columns: list[int], is_asked: bool, notes: list[str]) -> int | None:
-    """The first of the id columns that tells all rows apart. Notes on them go to `notes`."""
-    table = cells.table
-    usable = (at for at in columns[: 1 if is_asked else None] if ids.are_distinct(cells, at))
-    chosen = next(usable, None)
-    if chosen is not None:
-        notes.append(f"The ids are in {table.names[chosen]}.")
-    if others := [at for at in columns if at != chosen]:
-        note = f"Left out as ids: {listed([table.names[at] for at in others])}"
-        if chosen is None:
+def _row_ids(cells: Cells, columns: list[int]) -> tuple[str | None, np.ndarray]:
+    """The name and values of the first id column that tells all rows apart; else the lines."""
+    for at in columns:
+        if ids.are_distinct(values := ids.read(cells, at)):
+            return cells.table.names[at], values
+    return None, cells.table.lines
+
+
+def _id_notes(table: Table, columns: list[int], chosen: str | None) -> list[str]:
+    notes = [f"The ids are in {chosen}."] if chosen else []
+    if others := [table.names[at] for at in columns if table.names[at] != chosen]:
+        note = f"Left out as ids: {listed(others)}"
+        if not chosen:
             note += f". Some repeat or are missing, so rows go by their {table.unit} number"
         notes.append(f"{note}; `keep_columns` keeps a real feature.")
-    return chosen
+    return notes
