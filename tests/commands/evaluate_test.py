@@ -2,6 +2,7 @@ import os
 import pty
 import re
 import subprocess
+import sys
 import termios
 
 import numpy as np
@@ -25,6 +26,12 @@ class EvaluateTest(CommandTest):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         for expected in ("This is a sample", "173 of 1,000", "82.70%", "Ankle boot", "search"):
             self.assertIn(expected, result.stdout)
+
+    def test_a_command_starts_without_what_only_keras_needs(self):
+        code = "import sys, tfknn.commands.process as p; p.import_tensorflow(); print(*sys.modules)"
+        loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+        self.assertIn("tensorflow", loaded)
+        self.assertNoCommonElements(["keras", "h5py", "scipy.sparse"], loaded)
 
     def test_a_terminal_gets_a_progress_bar(self):
         ours, theirs = pty.openpty()

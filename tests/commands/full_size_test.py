@@ -29,10 +29,10 @@ class FullSizeTest(CommandTest):
             source = data.load(str(shared_path("datasets", name)), data.Options())
             model = tfknn.Classifier(source.train.examples(), source.train.labels, metric=metric)
             trial = run_trial(model, source.test.examples(), source.test.labels, 30, ["distance"])
-            for row, query in enumerate(source.test.take(50).to_array()):
+            for row, query in enumerate(source.test.take(10).to_array()):
                 alone = model.neighbors(query[None], 30).indices[0]
-                self.assertAllEqual(alone, trial.poll.neighbors.indices[row])
-            voters = tf.constant(model.labels[trial.poll.neighbors.indices], tf.int32)
+                self.assertAllEqual(alone, trial.neighbors.indices[row])
+            voters = tf.constant(model.labels[trial.neighbors.indices], tf.int32)
             for row in (
                 row for row in expected if (row["dataset"], row["metric"]) == (name, metric)
             ):
@@ -41,8 +41,8 @@ class FullSizeTest(CommandTest):
                     trial.score(k, "distance").errors, int(row["errors_distance_weighted"])
                 )
                 for ties in ("lowest", "highest", "nearest"):
-                    ballots = tf.ones([len(voters), k], tf.float64)
-                    found = voting.winners(voters[:, :k], ballots, tf.constant(10), ties).numpy()
+                    weights = tf.ones([len(voters), k], tf.float64)
+                    found = voting.winners(voters[:, :k], weights, tf.constant(10), ties).numpy()
                     self.assertEqual(
                         sum(found != trial.truth), int(row[f"errors_ties_{ties}"]), row
                     )

@@ -7,6 +7,9 @@ import os
 import sys
 from typing import Any
 
+# TensorFlow loads these for Keras if it can, which takes a second or more. No command needs them.
+_OPTIONAL = ("keras.src", "h5py", "scipy.sparse")
+
 
 class LenientStream(io.FileIO):
     """A standard stream whose failure does not stop a run from writing its files.
@@ -45,16 +48,16 @@ def import_tensorflow() -> None:
     stderr = os.dup(2)
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
-    # TensorFlow loads Keras if it can, which takes a second or more. No command needs it.
-    hidden = sys.modules.setdefault("keras.src", None) is None  # type: ignore[arg-type]
+    hidden = dict.fromkeys(name for name in _OPTIONAL if name not in sys.modules)
+    sys.modules.update(hidden)  # type: ignore[arg-type]
     gc.disable()  # The import makes a million objects, and none is garbage.
     try:
         import tensorflow as tf
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-        if hidden:
-            del sys.modules["keras.src"]
+        for name in hidden:
+            del sys.modules[name]
         gc.freeze()
         gc.enable()
     for name in (tf.get_logger().name, "absl"):  # tfds logs through absl.
