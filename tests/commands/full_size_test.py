@@ -12,14 +12,19 @@ from tfknn.evaluation import run_trial
 
 
 class FullSizeTest(CommandTest):
-    def run_flags(self, name, dataset, *more):
+    def run_flags(self, name, dataset):
         folder = shared_path("datasets", dataset)
-        return self.json(f"--dataset={folder}", f"--preset={name}", *more)
+        return self.json(f"--dataset={folder}", f"--preset={name}")
 
     def test_the_headline_through_tfds(self):
         store = (f"--manual_dir={shared_path('datasets')}", "--data_dir=store")
         output = self.text("--k=5", "--dataset=fashion_mnist", *store)
         self.assertRegex(output, r"1,377 of 10,000\nerror rate 13.77%\naccuracy +86.23%")
+        prepared = data.load("fashion_mnist", data.Options(data_dir="store"))
+        files = data.load(str(shared_path("datasets", "fashion_mnist")), data.Options())
+        for ours, published in [(prepared.train, files.train), (prepared.test, files.test)]:
+            self.assertAllEqual(ours.labels, published.labels)
+            self.assertAllEqual(ours.to_array(), published.to_array())
 
     def test_every_expected_count(self):
         with shared_path("datasets", "expected-errors.csv").open() as file:
@@ -55,9 +60,9 @@ class FullSizeTest(CommandTest):
 
     def test_the_numpy_tutorial(self):
         self.assertEqual(self.run_flags("numpy_tutorial", "fashion_mnist")["errors"], 1666)
+        wrong = self.run_flags("numpy_tutorial", "mnist")["error_ids"]
         for size, accuracy in [(50, 0.98), (500, 0.95), (10_000, 0.9594)]:
-            result = self.run_flags("numpy_tutorial", "mnist", f"--test_size={size}")
-            self.assertEqual(result["accuracy"], accuracy)
+            self.assertAlmostEqual(1 - sum(row < size for row in wrong) / size, accuracy)
 
     def test_the_best_settings(self):
         for name, most in [("mnist", 55), ("fashion_mnist", 730)]:

@@ -18,7 +18,6 @@ from tensorflow_datasets.core.download import checksums
 from tensorflow_datasets.image_classification import mnist
 
 from tests.data.files import IMAGES, LABELS, FilesTestCase, idx_files, load
-from tests.support import shared_path
 from tfknn.data import catalog, download
 
 SETS = {"mnist": (mnist.MNIST, IMAGES), "fashion_mnist": (mnist.FashionMNIST, 255 - IMAGES)}
@@ -182,13 +181,3 @@ class CatalogTest(FilesTestCase):
         self.assertRefused("no file, folder or", "2024-results", **self.store)
         self.assertRefused("not an image classification set", "iris", **self.store)
         self.assertRefused("emnist/greek", "emnist/greek", **self.store)
-
-
-class PublishedFilesTest(FilesTestCase):
-    def test_tfds_and_idx_give_the_same_examples_in_the_same_order(self):
-        manual = shared_path("datasets")
-        prepared = load("mnist", manual_dir=str(manual), data_dir=str(self.folder))
-        files = load(manual / "mnist")
-        self.assertEqual(prepared.test.labels[:5].tolist(), [7, 2, 1, 0, 4])
-        self.assertPart(prepared.train, files.train.to_array(), files.train.labels)
-        self.assertPart(prepared.test, files.test.to_array(), files.test.labels)

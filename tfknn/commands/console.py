@@ -74,10 +74,12 @@ def print_unknown(count: int, total: int, max_distance: float | None) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text: Sequence[int]) -> None:
     """Prints aligned columns: those numbered in `text` to the left, and the rest to the right."""
-    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    pattern = "  ".join(f"{{:{'<' if n in text else '>'}{w}}}" for n, w in enumerate(widths))
-    print("\n".join(pattern.format(*line).rstrip() for line in lines))
+    columns = [[*map(str, cells)] for cells in zip(header, *rows, strict=True)]
+    for number, cells in enumerate(columns):
+        cells = cells if "".join(cells).isprintable() else [*map(printable, cells)]
+        width, pad = max(map(len, cells)), str.ljust if number in text else str.rjust
+        columns[number] = [pad(cell, width) for cell in cells]
+    print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
 
 
 def print_json(result: dict[str, Any]) -> None:

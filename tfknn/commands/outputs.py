@@ -117,10 +117,9 @@ def spread(name: str, values: np.ndarray, targets: Sequence[str] = ()) -> Column
 
 
 def _defused(cells: list[Any]) -> list[Any]:
-    return [
-        f"'{cell}" if type(cell) is str and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
-        for cell in cells
-    ]
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    quoted = {text: f"'{text}" for text in texts if text.lstrip(" ").startswith(_FORMULA_STARTS)}
+    return [quoted.get(cell, cell) for cell in cells] if quoted else cells
 
 
 def _data_paths(arguments: Arguments) -> list[str]:
