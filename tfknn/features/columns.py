@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfknn._internal import frames
-from tfknn._internal.graphs import shared_graph
 from tfknn._internal.values import require
 from tfknn._internal.variables import as_variable
 
@@ -40,6 +39,10 @@ class Columns(tf.Module):
         values = {name: tuple(each) for name, each in (categories or {}).items()}
         arguments = (tuple(names), values, dict(fills or {}), tuple(notes))
         self._arguments = lambda: arguments  # A function keeps tf.Module from wrapping them.
+        codes = {name: {v: code for code, v in enumerate(each)} for name, each in values.items()}
+        for name, column in codes.items():
+            column[""] = column[str(self.fills[name])]
+        self._codes = lambda: codes
         numbers = [self.fills.get(name, math.nan) for name in self.numeric]
         self._fills = as_variable(np.array(numbers, np.float64))
         self._lookup = [as_variable(part) for part in self._lookup_table()] if values else []
@@ -73,11 +76,11 @@ class Columns(tf.Module):
         """At least one batch of float64 `[rows, columns]` for a table. Columns go by name."""
         columns = frames.columns(table, self.names)
         encoded = [frames.as_numbers(columns[name], name) for name in self.numeric]
-        for number, name in enumerate(self.categories):
+        for name, codes in self._codes().items():
             values, positions = frames.as_text(columns[name], name)
-            encoded.append(self._codes(tf.constant(values)[:, None], number).numpy()[positions, 0])
+            encoded.append(np.array([codes.get(value, UNSEEN) for value in values])[positions])
         size = max(_CHUNK_ELEMENTS // len(encoded), 1)
-        fills = np.pad(self._fills.numpy(), (0, len(self.categories)))
+        fills = [self.fills.get(name, math.nan) for name in self.numeric] + [0] * len(self.categories)
         for start in range(0, max(len(encoded[0]), 1), size):
             rows = np.array([column[start : start + size] for column in encoded], np.float64).T
             yield np.ascontiguousarray(np.where(np.isnan(rows), fills, rows))
@@ -94,7 +97,9 @@ class Columns(tf.Module):
             return tf.stack([tf.reshape(column, [rows]) for column in columns], axis=1)
 
         parts = [self.fill(stack(numbers))] if numbers else []
-        parts += [tf.cast(self._codes(stack(texts), 0), tf.float64)] if texts else []
+        if texts:
+            codes = _look_up(stack(texts), *(part.value() for part in self._lookup))
+            parts.append(tf.cast(codes, tf.float64))
         return tf.concat(parts, axis=1)
 
     def fill(self, numbers: tf.Tensor) -> tf.Tensor:
@@ -125,33 +130,27 @@ class Columns(tf.Module):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments()
 
-    def _codes(self, texts: tf.Tensor, first: int) -> tf.Tensor:
-        """The codes of `[rows, columns]` texts, of the text columns from `first` on."""
-        return _look_up(texts, tf.constant(first), *(part.value() for part in self._lookup))
-
     def _lookup_table(self) -> tuple[np.ndarray, ...]:
         """Hashes, keys and codes, sorted by hash. Plain variables need no table initialiser."""
-        codes = {}
-        for number, (name, values) in enumerate(self.categories.items()):
-            codes[f"{number}:"] = values.index(str(self.fills[name]))
-            for code, value in enumerate(values):
-                # No stock op normalises Unicode, so both forms are keys.
-                for spelling in (value, unicodedata.normalize("NFD", value)):
-                    codes[f"{number}:{spelling}"] = code
+        codes = {
+            f"{number}:{spelling}": code
+            for number, column in enumerate(self._codes().values())
+            for value, code in column.items()
+            # No stock op normalises Unicode, so both forms are keys.
+            for spelling in (value, unicodedata.normalize("NFD", value))
+        }
         keys = np.array(list(codes), object)
         hashes = _hash(tf.constant(keys)).numpy()
         order = np.argsort(hashes)
         return hashes[order], keys[order], np.array(list(codes.values()), np.int32)[order]
 
 
-@shared_graph
-def _look_up(
-    texts: tf.Tensor, first: tf.Tensor, hashes: tf.Tensor, keys: tf.Tensor, codes: tf.Tensor
-) -> tf.Tensor:
+def _look_up(texts: tf.Tensor, hashes: tf.Tensor, keys: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
+    """The codes of `[rows, text columns]`."""
     # This is `text.clean` in stock ops.
     visible = tf.strings.regex_replace(texts, r"[\x{200B}\x{FEFF}]", "")
     spaced = tf.strings.regex_replace(visible, r"[\s\p{Z}\x0B\x1C-\x1F\x{85}]+", " ")
-    numbers = tf.strings.as_string(first + tf.range(tf.shape(texts)[1]))
+    numbers = tf.strings.as_string(tf.range(tf.shape(texts)[1]))
     wanted = tf.reshape(numbers + ":" + tf.strings.strip(spaced), [-1])
     places = tf.minimum(tf.searchsorted(hashes, _hash(wanted)), tf.size(keys) - 1)
     found = tf.where(tf.gather(keys, places) == wanted, tf.gather(codes, places), UNSEEN)
