@@ -44,7 +44,8 @@ def _models(given: Inputs) -> Iterator[str]:
     for name, batches in [("`predict`", (1, 100)), ("SavedModel", (1, 100, len(queries)))]:
         for batch in batches:
             times = race({each: entrants[each] for each in (name, "intelex")}, batch)
-            yield compare(f"{name}, {batch:,} at once", times.pop(name), times)
+            target = 3 if (name, batch) == ("`predict`", 1) else None
+            yield compare(f"{name}, {batch:,} at once", times.pop(name), times, target)
 
     widest = tfknn.Classifier(examples, labels, k=30)
     calls = (

@@ -1,5 +1,6 @@
 """Takes the columns out of a DataFrame, an Arrow table, a dict of columns or a list of dicts."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -141,5 +142,6 @@ def _column(table: Any, key: Any) -> pa.ChunkedArray:
         raise InputError(f"column {key} must be all numbers or all text: {error}") from None
 
 
+@functools.lru_cache(4096)
 def _comparable(name: str) -> str:
     return text.clean(name.replace("_", " ")).casefold()

@@ -31,4 +31,11 @@ def as_variable(value: Any) -> tf.Variable:
     """
     with tf.init_scope(), tf.device("/CPU:0"):
         value = tf.convert_to_tensor(value)
-        return ResourceVariable(value, trainable=False, shape=[None] * value.shape.rank)
+        variable = ResourceVariable(value, trainable=False, shape=[None] * value.shape.rank)
+    variable.eager_value = value
+    return variable
+
+
+def read(variable: tf.Variable) -> tf.Tensor:
+    """The value of an `as_variable`. Only a graph need run an op for it, which takes 20 µs."""
+    return variable.eager_value if tf.executing_eagerly() else variable.value()

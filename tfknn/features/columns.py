@@ -80,7 +80,9 @@ class Columns(tf.Module):
             values, positions = frames.as_text(columns[name], name)
             encoded.append(np.array([codes.get(value, UNSEEN) for value in values])[positions])
         size = max(_CHUNK_ELEMENTS // len(encoded), 1)
-        fills = [self.fills.get(name, math.nan) for name in self.numeric] + [0] * len(self.categories)
+        fills = [self.fills.get(name, math.nan) for name in self.numeric] + [0] * len(
+            self.categories
+        )
         for start in range(0, max(len(encoded[0]), 1), size):
             rows = np.array([column[start : start + size] for column in encoded], np.float64).T
             yield np.ascontiguousarray(np.where(np.isnan(rows), fills, rows))

@@ -11,7 +11,7 @@ from tfknn import metrics
 from tfknn._internal.batches import rechunk
 from tfknn._internal.graphs import shared_graph
 from tfknn._internal.loops import map_chunks_on_all_cores
-from tfknn._internal.variables import as_variable
+from tfknn._internal.variables import as_variable, read
 from tfknn.config import STEPS, ModelConfig, lookup
 from tfknn.features.step import Step, Training
 
@@ -80,7 +80,7 @@ class Features(tf.Module):
 
     def __call__(self, rows: Any, dtype: tf.DType = tf.float32) -> tf.Tensor:
         """The features of `[rows, columns]` numbers."""
-        fitted = [{name: v.value() for name, v in step.items()} for step in self._variables]
+        fitted = [{name: read(v) for name, v in step.items()} for step in self._variables]
         layout = (self._steps(), self._columns, self._categories, dtype)
         # A few rows are done before a pipeline would have started.
         few = tf.executing_eagerly() and len(rows) * self._columns <= _CHUNK_ELEMENTS

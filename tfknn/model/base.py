@@ -15,7 +15,7 @@ from tfknn._internal import text
 from tfknn._internal.batches import Data, batches, labelled_batches
 from tfknn._internal.examples import Examples
 from tfknn._internal.ids import Ids
-from tfknn._internal.variables import as_variable
+from tfknn._internal.variables import as_variable, read
 from tfknn.config import WEIGHTINGS, ModelConfig, lookup
 from tfknn.errors import InputError
 from tfknn.model import inputs
@@ -302,7 +302,7 @@ class Model(tf.Module, abc.ABC):
         return {
             "neighbor_indices": lambda: neighbors.indices,
             "neighbor_distances": lambda: neighbors.distances,
-            "neighbor_ids": lambda: tf.gather(self._variables["ids"].value(), neighbors.indices),
+            "neighbor_ids": lambda: tf.gather(read(self._variables["ids"]), neighbors.indices),
             "known": lambda: neighbors.distances[:, 0] <= self.config.max_distance,
         }[output]()
 

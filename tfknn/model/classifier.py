@@ -10,6 +10,7 @@ from tfknn import voting
 from tfknn._internal import text
 from tfknn._internal.batches import Data
 from tfknn._internal.graphs import shared_graph
+from tfknn._internal.variables import read
 from tfknn.config import ModelConfig, documents_options
 from tfknn.model.base import Model
 from tfknn.search import Neighbors
@@ -113,7 +114,7 @@ class Classifier(Model):
     def vote(
         self, neighbors: Neighbors, weights: tf.Tensor, outputs: tuple[str, ...]
     ) -> dict[str, tf.Tensor]:
-        numbers, classes = (self._variables[name].value() for name in ("numbers", "classes"))
+        numbers, classes = (read(self._variables[name]) for name in ("numbers", "classes"))
         found = _vote(numbers, classes, neighbors.indices, weights, self.ties, outputs)
         if tf.executing_eagerly():
             return found
@@ -130,7 +131,7 @@ class Classifier(Model):
         return numbers, {"classes": self.classes, "numbers": numbers}
 
     def _classes_of(self, indices: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._variables["numbers"].value(), indices)
+        return tf.gather(read(self._variables["numbers"]), indices)
 
 
 @shared_graph

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfknn import voting
 from tfknn._internal.batches import Data
 from tfknn._internal.graphs import shared_graph
+from tfknn._internal.variables import read
 from tfknn.config import ModelConfig, documents_options
 from tfknn.errors import InputError
 from tfknn.features.pipeline import steps_using_labels
@@ -82,14 +83,14 @@ class Regressor(Model):
     def vote(
         self, neighbors: Neighbors, weights: tf.Tensor, outputs: tuple[str, ...]
     ) -> dict[str, tf.Tensor]:
-        value = _mean(self._variables["targets"].value(), neighbors.indices, weights, False)
+        value = _mean(read(self._variables["targets"]), neighbors.indices, weights, False)
         if not tf.executing_eagerly():
             value = tf.ensure_shape(value, [None, *self.labels.shape[1:]])
         return {"value": value}
 
     def running_votes(self, indices: Any, weights: Any) -> np.ndarray:
         indices, weights = tf.convert_to_tensor(indices), tf.convert_to_tensor(weights)
-        return _mean(self._variables["targets"].value(), indices, weights, True).numpy()
+        return _mean(read(self._variables["targets"]), indices, weights, True).numpy()
 
     def _learn_labels(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         needy = steps_using_labels(self.config)
