@@ -80,6 +80,7 @@ class ArgumentsTest(CommandTest):
         for words, note in [
             (["sweep", "--flagfile=best.flags", "--max_k=2"], "flag file's --k does not apply"),
             (["--max_k=3"], "--max_k has no effect without --report"),
+            (["--label_column=kind"], "--label_column has no effect without a table"),
             (["--data_dir=store"], "--data_dir has no effect unless"),
             (["--worker_timeout=5"], "--worker_timeout has no effect without TF_CONFIG"),
         ]:

@@ -12,7 +12,7 @@ from absl.flags import Error, FlagValues
 
 from tfknn import data
 from tfknn.commands import flags
-from tfknn.commands.registry import COMMANDS
+from tfknn.commands.registry import COMMANDS, TABLE
 from tfknn.config import ModelConfig
 from tfknn.errors import InputError
 
@@ -132,7 +132,14 @@ class Arguments:
         scores = self.command not in ("predict", "export", "add")
         draws = self.train_size or self.test_size or (scores and self.command != "evaluate")
         tfds = self.dataset != "sample" and not os.path.isfile(self.dataset)
+        files = (self.dataset, self.test_data or "", *self.operands)
+        tables = any(map(_may_be_table, files))
         conditions = {
+            **dict.fromkeys([*TABLE, "keep_columns"], (tables, "without a table")),
+            "dataset": (
+                not (self.uses_export and self.test_data),
+                "with --model_dir and --test_data",
+            ),
             "max_k": (self.report or self.command != "evaluate", "without --report"),
             "sample_seed": (draws, "without --train_size or --test_size"),
             "test_data": (scores, f"on {self.command}"),
@@ -169,6 +176,11 @@ def _flag_files(words: Sequence[str], found: list[Path]) -> list[Path]:
                 found.append(path)
                 _flag_files(path.read_text().splitlines(), found)
     return found
+
+
+def _may_be_table(name: str) -> bool:
+    path = Path(os.path.expanduser(name))
+    return path.suffix.lower() not in (".npz", ".npy") and bool(path.suffix or os.path.isfile(path))
 
 
 def _exists(path: str) -> bool:

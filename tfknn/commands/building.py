@@ -51,7 +51,7 @@ def read_source(arguments: Arguments, scoring: bool) -> data.Source:
     train, notes = _take(source.train, arguments, "train_size")
     test, test_notes = _test_part(source.test, arguments) if scoring else (None, ())
     if scoring:
-        _refuse_one_class(train.labels, cut=len(train) < len(source.train))
+        _refuse_one_class(np.asarray(train.labels), cut=len(train) < len(source.train))
     return dataclasses.replace(
         source, train=train, test=test, notes=source.notes + notes + test_notes
     )
@@ -61,7 +61,7 @@ def fit(
     source: data.Source, config: ModelConfig, arguments: Arguments, workers: Workers | None = None
 ) -> Model:
     """The model of a data set's training part. Unless `config` says, a table is standardised."""
-    train = source.train
+    train, labels = source.train, np.asarray(source.train.labels)
     if config.standardize is None:
         config = dataclasses.replace(config, standardize=source.is_table)
     drawn = arguments.train_size and arguments.sample_seed is not None
@@ -76,10 +76,8 @@ def fit(
         options["class_names"] = source.class_names
     if workers:
         metadata = Metadata.from_names(options)
-        return sharded_model(
-            model_type, train.inputs(), train.labels, workers, config, metadata, ids
-        )
-    return model_type(train.inputs(), train.labels, ids=ids, **options)
+        return sharded_model(model_type, train.inputs(), labels, workers, config, metadata, ids)
+    return model_type(train.inputs(), labels, ids=ids, **options)
 
 
 def load_model(model_dir: str) -> Model:
@@ -147,9 +145,8 @@ def _take(part: data.Part, arguments: Arguments, flag: str) -> tuple[data.Part, 
     if not (size := getattr(arguments, flag)):
         return part, ()
     taken = part.take(size, arguments.sample_seed)
-    if not _are_classes(part.labels):
-        return taken, ()
-    dropped = sorted(set(part.labels.tolist()).difference(taken.labels.tolist()))
+    before, after = np.asarray(part.labels), np.asarray(taken.labels)
+    dropped = sorted(set(before.tolist()) - set(after.tolist())) if _are_classes(before) else []
     if not dropped:
         return taken, ()
     which = "the class" if len(dropped) == 1 else f"{len(dropped):,} classes:"

@@ -46,10 +46,10 @@ def read_labelled(name: str, model: Model, arguments: Arguments) -> data.Source:
         return data.read_labelled(path, schema, model.labels, options)
     options = dataclasses.replace(options, image_size=size[:2])
     source = data.read_labelled(path, data.Schema(size), model.labels, options)
-    train, test = (
-        part and _framed(path, part, model, arguments) for part in (source.train, source.test)
+    test = source.test and _framed(path, source.test, model, arguments)
+    return dataclasses.replace(
+        source, train=_framed(path, source.train, model, arguments), test=test
     )
-    return dataclasses.replace(source, train=train, test=test)
 
 
 def test_part_for(model: Model, arguments: Arguments) -> tuple[data.Part | None, tuple[str, ...]]:

@@ -69,7 +69,7 @@ class Predictions:
     def as_columns(self) -> Columns:
         """The CSV file. `known` and the ids come last, where there are any."""
         places, prediction = self._places, self.outputs[0]
-        columns = [("source", places["source"]), ("row", places["row"])]
+        columns: Columns = [("source", places["source"]), ("row", places["row"])]
         columns += spread(prediction, self._output(prediction), self._model.metadata.target)
         if "label" in self.outputs:
             columns += [("name", self._names()), *spread("vote_share", self._output("vote_share"))]
