@@ -15,7 +15,7 @@ from tfknn.data.tables import formats
 
 ARFF = """% Pets
 @RELATION pets
-@attribute 'leg count' {2, 4}
+@attribute 'leg count' {2, 4} % of adults
 @attribute weight integer
 @attribute seen date "yyyy-MM-dd"
 @attribute kind {cat, 'big bird'}

@@ -66,6 +66,8 @@ class LayoutTest(TableTestCase):
 
     def test_a_header_of_numbers_is_not_an_example(self):
         self.assertLen(self.read("0,1,2\n5,3,1\n4,4,0\n", label_column="2").train, 2)
+        source = self.read(",1950,1955,1960\nfood,9,4,1\nrent,7,8,2\n", label_column="1960")
+        self.assertEqual(source.columns, ("1950", "1955"))
 
     def test_what_was_skipped_or_assumed_is_noted(self):
         self.assertIn("title above line 2", self.read("Pets\n" + CLEAN).notes[0])

@@ -53,6 +53,8 @@ class LabelTest(TableTestCase):
             ("house value", columns_text(x=X, **{"house value": PRICE}, coast=WORDS)),
             ("bought", columns_text(id=range(N), sex=WORDS, x=X, z=Z, bought=FLAG)),
             ("z", columns_text(x=X, y=Y, z=Z)),
+            ("z", columns_text(Gender=WORDS, x=X, z=Z)),
+            ("z", columns_text(x=X, river=WORDS, rooms=SCORES[0], z=Z)),
             ("it's good", columns_text(x=X, y2=Y, **{"it's good": SCORES[0]})),
         ]:
             with self.subTest(text[:30]):
@@ -134,6 +136,10 @@ class IdsTest(TableTestCase):
         text = columns_text(ticket=np.cumsum(SCORES[0] + 1) + 5, x=X, label=FLAG)
         self.assertRegex(self.refusal(text), "`id_column=ticket`.*`keep_columns=ticket`")
         self.assertEqual(self.read(text, keep_columns=("ticket",)).columns, ("ticket", "x"))
+
+    def test_years_and_the_x_of_a_curve_are_features(self):
+        self.assertLen(self.read(columns_text(Year=range(1700, 2000), x=X, label=FLAG)).columns, 2)
+        self.assertEqual(self.read(columns_text(x=range(N), label=FLAG)).columns, ("x",))
 
     def test_a_part_of_the_rows_keeps_its_ids_and_cells_together(self):
         train = self.read(columns_text(id=range(N), x=X, w=WORDS, label=FLAG)).train

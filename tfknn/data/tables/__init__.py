@@ -1,7 +1,7 @@
 """Tables as people have them.
 
 formats (delimited, layout)  a file, through a library, to a `Table` of raw columns
-cells                        a raw column to numbers or text
+cells (texts)                a raw column to numbers or text
 ids, label                   which columns name the rows, and which one is the label
 training, matching           a `Table` to a `Source`, or to the columns of a model
 """

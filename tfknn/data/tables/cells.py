@@ -1,5 +1,7 @@
 """Turns a table's raw columns into numbers or text, with nulls where values are missing."""
 
+import collections
+import concurrent.futures
 import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -17,6 +19,7 @@ MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "n
 
 # Among words, these may be categories.
 _MISSING_NUMBERS = (*(text.lower() for text in MISSING), "-", "--", ".", "none")
+_LONG_TABLE_ROWS = 100_000
 _TRUTH = ("false", "true")
 NOT_WORDS = (*_MISSING_NUMBERS, *_TRUTH, "inf", "-inf")
 
@@ -68,6 +71,12 @@ class Cells:
         if at not in self._inferred:
             self._inferred[at] = self._infer(at)
         return self._inferred[at]
+
+    def infer_all(self, columns: Iterable[int]) -> None:
+        """Converts the columns of a long table ahead of time, on all cores."""
+        if len(self.table) >= _LONG_TABLE_ROWS:
+            with concurrent.futures.ThreadPoolExecutor(pa.cpu_count()) as pool:
+                list(pool.map(self.inferred, columns))
 
     def numbers(self, at: int) -> Column:
         """The column as numbers. A cell that holds none is a fault."""
@@ -140,10 +149,10 @@ class Cells:
 
     def _checked(self, at: int, values: pa.ChunkedArray) -> Column:
         """The column, with a fault if float64 does not hold a value as it was written."""
-        if pc.any(pc.is_nan(values)).as_py():
-            values = pc.if_else(pc.is_nan(values), None, values)
-        if all(abs(end.as_py() or 0) < 2**53 for end in pc.min_max(values).values()):
+        # NaN fails this test too.
+        if all(np.abs(chunk.fill_null(0)).max(initial=0) < 2**53 for chunk in values.chunks):
             return Column(values)
+        values = pc.if_else(pc.is_nan(values), None, values)
         sizes = np.abs(values.to_numpy())
         for row in np.flatnonzero(sizes >= 2**53).tolist():
             digits = self.written(at)[row].as_py().lstrip("+-")
@@ -183,10 +192,10 @@ def _are_words(column: pa.DictionaryArray) -> bool:
     """Whether cells are words or codes such as 2, 4, more, rather than numbers with typos."""
     present = column.drop_null()
     sample = present.take(sample_rows(len(present))).cast(pa.string()).to_pylist()
-    cells = [cell for cell in sample if cell.lower() not in _MISSING_NUMBERS]
+    cells = collections.Counter(cell for cell in sample if cell.lower() not in _MISSING_NUMBERS)
     is_number = re.compile(f"{NUMBER}|{_FORMATTED}|(?i:true|false)$").match
-    words = [cell for cell in cells if not is_number(cell)]
-    if len(words) > len(cells) / 2:
+    words = collections.Counter({cell: n for cell, n in cells.items() if not is_number(cell)})
+    if words.total() > cells.total() / 2:
         return True
-    are_strays = len(words) < max(3, len(cells) / 100)
-    return not are_strays and len(set(cells)) <= 6 * len(set(words))
+    are_strays = words.total() < max(3, cells.total() / 100)
+    return not are_strays and len(cells) <= 6 * len(words)

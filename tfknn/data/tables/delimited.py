@@ -96,15 +96,15 @@ def _rows(path: Path, text: bytes, delimiter: str, width: int | None = None) -> 
 def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> Table | None:
     """The table, if each line is empty or one whole row."""
     first_line, quoted = layout.head[0].line, b'"' in text
+    # A block should fit the cache, and yet hold many rows.
+    block = int(np.clip(2500 * layout.width, 2**20, 4 * MAX_LINE_CHARACTERS))
 
     @functools.cache
     def parse(types: tuple[pa.DataType, ...]) -> pa.Table:
         names = list(map(str, range(layout.width)))
         return pa.csv.read_csv(
             pa.BufferReader(text),
-            pa.csv.ReadOptions(
-                skip_rows=first_line - 1, column_names=names, block_size=MAX_LINE_CHARACTERS
-            ),
+            pa.csv.ReadOptions(skip_rows=first_line - 1, column_names=names, block_size=block),
             pa.csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
             ),

@@ -198,8 +198,9 @@ def _arff(path: Path, content: bytes) -> Table:
     import arff
 
     # The library has no dates, and it would cut the fraction off an `integer` such as 2.5.
-    attribute = r"""(?im)^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)"""
+    attribute = r"""(?im)^([ \t]*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)"""
     text = re.sub(attribute + r"(?:date|integer)\b.*", r"\1string", content.decode())
+    text = re.sub(attribute + r"(\{.*\})[ \t]*%.*", r"\1\2", text)  # Nor remarks after values.
     lines = re.split(r"\r\n?|\n", text)
     with _reading(path, "ARFF", arff.ArffException, ValueError):
         file = arff.load(iter(lines))

@@ -14,6 +14,7 @@ from tfknn.data.tables.table import Table
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|imageid)|.*[a-z](Id|ID)")
 _NUMBER_NAME = re.compile(r"(?i)(.*[ _.-])?(code|number|no|nr|key)\.?")
+_TIME_NAME = re.compile(r"(?i)year|month|week|day|date|time(stamp)?")
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|rownames|__index_level_\d+__")
 # Fewer rows than this may be distinct, or in order, by chance.
 _FEW_ROWS = 10
@@ -37,11 +38,15 @@ def find(cells: Cells, among: Sequence[int]) -> tuple[list[int], list[int]]:
     plain = named(table, among)
     doubtful: list[int] = []
     rest = [at for at in among if at not in plain]
-    for at in rest if len(table) >= _FEW_ROWS else ():
+    # A sole feature that counts up is the x of a curve.
+    for at in rest if len(table) >= _FEW_ROWS and len(rest) > 1 else ():
+        values = cells.inferred(at).values
         if at == among[0] and _names_the_rows(cells, at):
             plain.append(at)
-        elif (start := _counts_from(cells.inferred(at).values)) is not None:
-            (plain if start in (0, 1) else doubtful).append(at)
+        elif _counts_the_rows(values) and not _TIME_NAME.fullmatch(table.names[at]):
+            numbers = values.to_numpy()
+            is_plain = numbers.min() in (0, 1) and (at == rest[0] or _rises(numbers))
+            (plain if is_plain else doubtful).append(at)
     return plain, doubtful
 
 
@@ -77,15 +82,19 @@ def _names_the_rows(cells: Cells, at: int) -> bool:
     return fits and len(cells.written(at).dictionary) >= 0.9 * len(values)
 
 
-def _counts_from(values: pa.ChunkedArray) -> float | None:
-    """The least of a column's distinct whole numbers, if they rise or leave few gaps."""
+def _counts_the_rows(values: pa.ChunkedArray) -> bool:
+    """Whether a column holds distinct whole numbers that rise or, in any order, leave few gaps."""
     if not is_numeric(values) or values.null_count:
-        return None
+        return False
     # The first few values clear nearly every real feature, which keeps wide tables quick.
     for some in (values[:32], values):
         if len(some.unique()) < len(some) or ((numbers := some.to_numpy()) % 1).any():
-            return None
-    least, span = float(numbers.min()), float(numbers.max()) - float(numbers.min())
+            return False
+    span = float(numbers.max()) - float(numbers.min())
     if len(numbers) < _MANY_ROWS:
-        return least if span < len(numbers) else None
-    return least if span < 2 * len(numbers) or (numbers[1:] > numbers[:-1]).all() else None
+        return span < len(numbers)
+    return span < 2 * len(numbers) or _rises(numbers)
+
+
+def _rises(numbers: np.ndarray) -> bool:
+    return bool((numbers[1:] > numbers[:-1]).all())

@@ -22,6 +22,7 @@ DEFAULT_NAME = "label"
 _NAME = re.compile(r"(class ?|target )?(labels?|target|outcome)|target (class|variable)")
 # Features have these names too: a ticket's class, a point's y.
 _WEAK_NAME = re.compile(r"class(es)?|class ?name|y")
+_FEATURE_NAME = re.compile(r"sex|gender|country|state|region|city|month|day")
 _QUANTITY_NAME = re.compile(r".*(price|\bvalue|cost|salary|sales|profit|revenue|charges)")
 
 
@@ -135,17 +136,19 @@ class Finder:
     def _has_rival(self, words: int) -> bool:
         """Whether another column is as likely to be the label as the one column of words."""
         first, last = self._ends
-        if self._named(_QUANTITY_NAME):
+        if self._named(_QUANTITY_NAME) or words in self._named(_FEATURE_NAME):
             return True
         if words == last:
             return bool(self._table.header) and self._profile(first) == (2, False, True)
-        return any(self._stands_out(end) for end in (first, last) if end != words)
+        return any(map(self._stands_out, self._among if self._table.header else self._ends))
 
     def _stands_out(self, at: int) -> bool:
         """Whether a column holds few whole numbers, unlike most of the others."""
-        count = self._profile(at).size
+        count, _, codes = self._profile(at)
+        if not codes:
+            return False
         alike = sum(2 / 3 < self._profile(other).size / count < 3 / 2 for other in self._among)
-        return self._profile(at).codes and alike <= max(1, 0.6 * len(self._among))
+        return alike <= max(1, 0.6 * len(self._among))
 
     def _measure(self, at: int) -> _Profile:
         values = self._cells.inferred(at).values.take(self._rows).drop_null()

@@ -163,13 +163,14 @@ def _is_header(first: list[str], below: list[list[str]], likely: bool) -> bool:
         return True
     # Columns may be named by numbers: pandas counts from 0, others give years or wavelengths.
     counted = len(over_numbers) > 2 and over_numbers == list(map(str, range(len(over_numbers))))
-    return counted or (_rises(first) and not any(map(_rises, below)))
+    fewest = 10 if first[0] or not all(row[0] for row in below) else 3  # Less above row names.
+    return counted or (_rises(first, fewest) and not any(_rises(row, fewest) for row in below))
 
 
-def _rises(row: list[str]) -> bool:
+def _rises(row: list[str], fewest: int) -> bool:
     """Whether a row's numbers go up from left to right, and are too many to do so by chance."""
     values = [float(cell.translate(cells.SPELLINGS)) for cell in row if _is_number(cell)]
-    return len(values) >= 10 and all(left < right for left, right in itertools.pairwise(values))
+    return len(values) >= fewest and all(left < right for left, right in itertools.pairwise(values))
 
 
 @functools.lru_cache(1024)

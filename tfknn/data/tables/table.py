@@ -124,6 +124,7 @@ def name_by_place(column: int) -> str:
     return f"column {column + 1}"
 
 
+@functools.lru_cache(4096)
 def key(name: str) -> str:
     """A column's name, without the differences that people do not mean."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())

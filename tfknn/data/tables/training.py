@@ -47,8 +47,8 @@ def read_training(path: Path, options: Options) -> Source:
     if targets:
         cells = labelled_rows(cells, targets, notes, literal=targets[0] in kept)
 
-    # A sole feature that counts up is the x of a curve.
-    plain, doubtful = ids.find(cells, free) if len(free) > 1 else (ids.named(table, free), [])
+    cells.infer_all(at for at in free if at not in ids.named(table, [at]))
+    plain, doubtful = ids.find(cells, free)
     id_columns += [at for at in plain if at not in kept]
     features = {at: _feature(cells, at, at in kept) for at in free if at not in id_columns}
     problems += _problems(cells, features, [at for at in doubtful if at not in kept], ignored, kept)
