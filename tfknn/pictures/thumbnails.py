@@ -29,7 +29,15 @@ def thumbnail(example: np.ndarray, levels: Levels = (0, 255)) -> str:
 def picture_levels(examples: np.ndarray) -> Levels | None:
     """The range of `[rows, ...]` examples that are images on any scale, as 0 to 1; else None."""
     levels = float(examples.min()), float(examples.max())
-    return levels if levels[0] < levels[1] and are_images(_to_pixels(examples, levels)) else None
+    shape = image_shape(examples.shape[1:])
+    if shape is None or levels[0] == levels[1] or not are_images(_to_pixels(examples, levels)):
+        return None
+    if examples.ndim > 2:
+        return levels
+    # A spectrum is smooth too, but only an image's values grow alike again one whole row on.
+    flat, width = examples.astype(np.float64), shape[1]
+    below, across = (np.abs(flat[:, n:] - flat[:, :-n]).mean() for n in (width, width // 2))
+    return levels if below < across else None
 
 
 def _to_pixels(values: np.ndarray, levels: Levels) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 
 from tfknn._internal import readable
 
-_MOST_STEPS = 6
-# So many characters of tick labels, with their gaps, fit across a phone.
-_CHARACTERS_ACROSS = 32
+_MOST_STEPS = 8
+# So many digits fit across a phone. A chart's margins take one and a half labels of that.
+_CHARACTERS_ACROSS = 42
 
 
 class Axis(NamedTuple):
@@ -36,14 +36,19 @@ class Axis(NamedTuple):
 def axis(values: Any, least_step: float = 0) -> Axis:
     """An axis that holds these values, with as many ticks as their labels leave room for."""
     low, high = float(np.min(values)), float(np.max(values))
-    # Values that differ by rounding alone count as one.
-    span = high - low if not math.isclose(low, high, rel_tol=1e-12) else abs(high) or 1.0
-    low, high = low - span / 25, high + span / 25
-    for steps in range(_MOST_STEPS, 2, -1):
-        found = Axis(low, high, _ticks(low, high, max((high - low) / steps, least_step)))
-        if len(found.ticks) * (found.widest + 1) <= _CHARACTERS_ACROSS + found.widest:
-            break
-    return found
+    if math.isclose(low, high, rel_tol=1e-12):  # Rounding alone is not worth an axis.
+        high += abs(high) or 1.0
+    margin = (high - low) / 30
+    low, high = low - margin, high + margin
+    steps = (max((high - low) / count, least_step) for count in range(_MOST_STEPS, 1, -1))
+    dense_first = [Axis(low, high, _ticks(low, high, step)) for step in steps]
+    usable = [each for each in dense_first if len(each.ticks) > 1]
+    return next(filter(_fits_a_phone, usable), usable[-1])
+
+
+def _fits_a_phone(axis: Axis) -> bool:
+    gap = axis.across(axis.ticks[1][0]) - axis.across(axis.ticks[0][0])
+    return gap / 100 * (_CHARACTERS_ACROSS - 1.5 * axis.widest) >= axis.widest + 1
 
 
 def _ticks(low: float, high: float, least_step: float) -> list[tuple[float, str]]:

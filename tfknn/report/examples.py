@@ -9,8 +9,10 @@ import numpy as np
 
 from tfknn import pictures
 from tfknn._internal import frames, readable, text
+from tfknn._internal.batches import batches
 from tfknn._internal.pixels import image_shape
-from tfknn.model import Classifier, Model
+from tfknn.model import Classifier, Model, inputs
+from tfknn.pictures.thumbnails import Levels
 
 _MOST_NAMED_COLUMNS = 40
 _MOST_UNNAMED_COLUMNS = 8
@@ -68,13 +70,16 @@ class Viewer:
         label_names: the names of the label's column, or of each target.
         columns: the names of the columns whose values are shown.
         column_count: how many columns there are.
+        shows_pictures: whether the examples are images.
     """
 
     def __init__(self, model: Model) -> None:
         self._model, self._levels = model, _levels(model)
         self.label_names, self.column_count = _label_names(model), model.examples.columns
         self.columns = list(model.metadata.columns[:_MOST_NAMED_COLUMNS])
-        if self._levels and model.table is None:
+        self.shows_pictures = self._levels is not None
+        # Flat rows that merely look like pictures keep their values too.
+        if self._levels and (model.examples.pixels or len(model.examples.shape) > 1):
             self.columns = []
         elif not self.columns:
             count = min(self.column_count, _MOST_UNNAMED_COLUMNS)
@@ -94,7 +99,7 @@ class Viewer:
                 map(rows.name, positions),
                 map(self.labels, labels),
                 [None] * len(positions) if distances is None else distances,
-                self._pictures(found) if self._levels else [None] * len(positions),
+                self._pictures(found, self._levels) if self._levels else [None] * len(positions),
                 self._values(found) if self.columns else [[]] * len(positions),
             )
         )
@@ -105,12 +110,11 @@ class Viewer:
             return [self._model.class_name(label)]
         return [readable.number(value, _VALUE_DIGITS) for value in np.ravel(label)]
 
-    def _pictures(self, found: Any) -> list[str]:
-        table, shape = self._model.table, self._model.examples.shape
-        if frames.is_table(found):
-            found = np.concatenate(list(table.encode(found))) if table else np.asarray(found)
-        assert self._levels
-        return [pictures.thumbnail(example.reshape(shape), self._levels) for example in found]
+    def _pictures(self, found: Any, levels: Levels) -> list[str]:
+        model = self._model
+        encoded = batches(inputs.encode(found, model.table, model.metadata.columns), "examples")
+        images = np.concatenate(list(encoded)).reshape(-1, *model.examples.shape)
+        return [pictures.thumbnail(image, levels) for image in images]
 
     def _values(self, found: Any) -> list[list[str | None]]:
         table = self._model.table
@@ -133,7 +137,7 @@ def _cell(value: Any) -> str | None:
     return None if value in (None, "") else str(value)
 
 
-def _levels(model: Model) -> tuple[float, float] | None:
+def _levels(model: Model) -> Levels | None:
     """The values of black and white, if the examples are images."""
     examples = model.examples
     if image_shape(examples.shape) is None or (model.table and model.table.categories):

@@ -30,7 +30,8 @@ class Mistake(NamedTuple):
         name: the example's id.
         values: the true and the predicted class, or those values of each target.
         unknown: whether no training example is within `max_distance`.
-        examples: the example and then its nearest neighbours, if it is explained.
+        examples: the example and then, if it is explained, its nearest neighbours. A picture
+            that is only listed is left out.
         tally: all the votes of a classifier, the winner first, if it is explained.
     """
 
@@ -68,7 +69,7 @@ def worst(
         truth, prediction, tally = score.truth[row], score.predictions[row], []
         if isinstance(score, Classification):
             values = [(viewer.labels(truth)[0], viewer.labels(prediction)[0])]
-            if examples:
+            if examples[1:]:
                 tally = _tally(labels[indices[row]], weights[row], truth, prediction, viewer)
         else:
             values = list(map(_told_apart, np.ravel(truth), np.ravel(prediction)))
@@ -80,7 +81,9 @@ def worst(
         near = indices[row, :_NEIGHBORS]
         neighbors = viewer.show(training, near, labels[near], distances[row, :_NEIGHBORS])
         explained.append(mistake(row, [example, *neighbors]))
-    listed = [mistake(row, []) for row in ranked[_EXPLAINED:_LISTED]]
+    rest = ranked[_EXPLAINED:_LISTED]
+    shown = [] if viewer.shows_pictures else viewer.show(scored, rest, score.truth[rest])
+    listed = [mistake(row, shown[place : place + 1]) for place, row in enumerate(rest)]
     return Mistakes(len(ranked), explained, listed)
 
 

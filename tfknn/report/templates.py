@@ -1,9 +1,11 @@
 """Fills in the templates of this folder, which extend base.html."""
 
 import dataclasses
+import re
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from tfknn._internal import readable
 
@@ -24,7 +26,7 @@ class Run:
 
 
 def fill(template: str, run: Run, **values: Any) -> str:
-    """A page. Every value is escaped, and the filters `number`, `count` and `percent` are known."""
+    """A page. Values are escaped. The filters are `name`, `number`, `count` and `percent`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tfknn.report", "."),
         undefined=jinja2.StrictUndefined,
@@ -32,8 +34,13 @@ def fill(template: str, run: Run, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": readable.number, "count": _count, "percent": _percent}
+    environment.filters.update(name=_name, number=readable.number, count=_count, percent=_percent)
     return environment.get_template(template).render(run=run, **values)
+
+
+def _name(text: str) -> Markup:
+    """Users' text. It wraps after _ and /, and if it runs right to left, it keeps its place."""
+    return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(re.split("(?<=[_/])", str(text))))
 
 
 def _count(count: int, noun: str = "", plural: str = "") -> str:
