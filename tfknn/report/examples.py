@@ -108,7 +108,7 @@ class Viewer:
         """The name of a class, or each target's value."""
         if isinstance(self._model, Classifier):
             return [self._model.class_name(label)]
-        return [readable.number(value, _VALUE_DIGITS) for value in np.ravel(label)]
+        return [readable.number(value) for value in np.ravel(label)]
 
     def _pictures(self, found: Any, levels: Levels) -> list[str]:
         model = self._model
