@@ -4,6 +4,8 @@ import asyncio
 import collections
 import contextlib
 import dataclasses
+import time
+import weakref
 from collections.abc import Hashable
 
 import numpy as np
@@ -20,6 +22,8 @@ MAX_BATCH_VALUES = 2**15
 CHUNK_ROWS = 1024
 CHUNK_VALUES = 2**18
 
+# A lone call that is this quick runs on the event loop, which saves two switches of thread.
+_QUICK_SECONDS = 0.005
 _UNBATCHED_THREADS = 4
 
 
@@ -33,10 +37,13 @@ class _Call:
 
 
 class Scheduler:
-    """Runs calls off the event loop. No call is held back to wait for a fuller batch."""
+    """Runs calls. None is held back to wait for a fuller batch."""
 
     def __init__(self, workers: Workers) -> None:
         self._waiting: collections.deque[_Call] = collections.deque()
+        self._open_calls = 0
+        # The rows in a signature's last batch if that was quick, and else 0.
+        self._quick_rows: weakref.WeakKeyDictionary[Signature, int] = weakref.WeakKeyDictionary()
         self._batches = workers.pool("batches")
         self._unbatched = workers.pool("unbatched", _UNBATCHED_THREADS)
         self._large = workers.pool("large-calls")
@@ -44,15 +51,28 @@ class Scheduler:
     async def run(self, signature: Signature, inputs: Arrays) -> Arrays:
         """The signature's outputs for these inputs, or its refusal, just as if called alone."""
         rows, values = signature.rows(inputs), signature.output_values(inputs)
-        if rows > MAX_BATCH_ROWS or values > MAX_BATCH_VALUES:
-            return await self._run_in_chunks(signature, inputs, rows, values)
-        if signature.k_input or not _has_independent_rows(signature, inputs, rows):
-            return await self._unbatched.run(signature, inputs)
+        self._open_calls += 1
+        try:
+            if rows > MAX_BATCH_ROWS or values > MAX_BATCH_VALUES:
+                return await self._run_in_chunks(signature, inputs, rows, values)
+            if signature.k_input or not _has_independent_rows(signature, inputs, rows):
+                return await self._unbatched.run(signature, inputs)
+            return await self._run_in_batch(signature, inputs, rows)
+        finally:
+            self._open_calls -= 1
+
+    async def _run_in_batch(self, signature: Signature, inputs: Arrays, rows: int) -> Arrays:
         loop = asyncio.get_running_loop()
         key = signature, *(array.shape[1:] for array in inputs.values())
         call = _Call(signature, inputs, rows, key, loop.create_future())
-        self._waiting.append(call)
-        self._batches.submit(self._run_next_batch, loop)
+        quick = self._open_calls == 1 and rows <= self._quick_rows.get(signature, 0)
+        if quick:
+            await asyncio.sleep(0)  # Lets requests that arrived with this one be counted.
+        if quick and self._open_calls == 1:
+            _deliver([call], self._timed_outcomes([call]))
+        else:
+            self._waiting.append(call)
+            self._batches.submit(self._run_next_batch, loop)
         return await call.result
 
     async def _run_in_chunks(
@@ -77,7 +97,15 @@ class Scheduler:
                 room -= call.rows
                 calls.append(call)
                 self._waiting.remove(call)
-        loop.call_soon_threadsafe(_deliver, calls, _outcomes(calls))
+        loop.call_soon_threadsafe(_deliver, calls, self._timed_outcomes(calls))
+
+    def _timed_outcomes(self, calls: list[_Call]) -> list[Arrays | Exception]:
+        start = time.perf_counter()
+        outcomes = _outcomes(calls)
+        # A refusal is quick too, but says nothing of the search.
+        quick = time.perf_counter() - start < _QUICK_SECONDS and isinstance(outcomes[0], dict)
+        self._quick_rows[calls[0].signature] = sum(call.rows for call in calls) if quick else 0
+        return outcomes
 
 
 def _has_independent_rows(signature: Signature, inputs: Arrays, rows: int) -> bool:
