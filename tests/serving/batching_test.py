@@ -1,6 +1,7 @@
 import asyncio
 import dataclasses
 import threading
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -78,6 +79,25 @@ class BatchingTest(tf.test.TestCase):
         for batch, outcome in zip(batches, self.run_together(batches), strict=True):
             self.assert_as_if_alone(outcome, batch)
         self.assertEqual(self.calls, [1024, 300, 1024, 452])
+
+    def test_an_error_in_a_later_chunk_says_where_the_chunk_begins(self):
+        batch = points(1100)
+        batch[1030] = np.nan
+        self.assertRegex(str(self.run_together([batch])[0]), "from row 1024: .* row 6 ")
+
+    def test_a_lone_call_runs_on_the_event_loop_while_such_calls_are_quick(self):
+        threads = []
+
+        def function(inputs):
+            threads.append(threading.current_thread() is threading.main_thread())
+            return self.signatures["serving_default"].function(inputs)
+
+        signature = dataclasses.replace(self.signatures["serving_default"], function=function)
+        for seconds, rows in [(60, 1), (60, 1), (60, 2), (0, 1), (0, 1)]:
+            with mock.patch.object(batching, "_QUICK_SECONDS", seconds):
+                outcome = asyncio.run(self.scheduler.run(signature, {"inputs": points(rows)}))
+            self.assert_as_if_alone(outcome, points(rows))
+        self.assertEqual(threads, [False, True, False, True, False])
 
     def test_calls_with_a_high_k_do_not_hold_up_small_ones(self):
         heavy, run = self.gated("with_k"), self.scheduler.run

@@ -84,7 +84,12 @@ class Scheduler:
         chunks = []
         for start in range(0, rows, size):
             chunk = {n: a[start : start + size] for n, a in signature.row_inputs(inputs).items()}
-            chunks.append(await self._large.run(signature, inputs | chunk))
+            try:
+                chunks.append(await self._large.run(signature, inputs | chunk))
+            except InputError as error:  # It may name a row by its number in the chunk.
+                raise (
+                    InputError(f"counting from row {start}: {error}") if start else error
+                ) from None
         return await self._large.run(_concatenate, chunks)
 
     def _run_next_batch(self, loop: asyncio.AbstractEventLoop) -> None:
