@@ -1,10 +1,12 @@
 import base64
 import math
 
-import numpy as np
+import keras
 import tensorflow as tf
 
-from tests.serving.support import model_folder, running, word_model
+import tfknn
+from tests.serving.support import model_folder, running
+from tfknn.keras import KNN
 
 
 def signature(function, shape, dtype, name="x"):
@@ -75,19 +77,21 @@ class OtherSavedModelTest(tf.test.TestCase):
 
 
 class EncoderTest(tf.test.TestCase):
-    def test_a_text_encoder_with_a_lookup_table_in_front_of_a_model(self):
-        root, model = tf.Module(), word_model()
-        root.points = tf.Variable(np.float32([[0, 0], [5, 5]]))
-        root.words = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(["down", "up"], [0, 1]), 0
-        )
-
-        def classify(text):
-            return {"label": model.predict(tf.gather(root.points, root.words[text]))}
-
-        function = signature(classify, [None], tf.string)
-        root.model_variables = list(function.variables)
+    def test_a_keras_text_encoder_with_the_knn_layer(self):
+        words = keras.layers.TextVectorization(output_mode="count", vocabulary=["up", "down"])
+        sentence = keras.Input((1,), dtype="string", name="sentence")
+        model = tfknn.Classifier([[0.0, 2, 0], [0, 0, 2]], ["high", "low"], k=1)
         folder = self.enterContext(model_folder())
-        tf.saved_model.save(root, str(folder / "1"), function)
-        answer = self.enterContext(running(folder)).predict({"instances": ["up", "down"]})
-        self.assertEqual(answer, (200, {"predictions": ["high", "low"]}))
+        keras.Model(sentence, KNN(model)(words(sentence))).export(folder / "1", verbose=False)
+        client = self.enterContext(running(folder))
+        for instances in ([["go up"], ["Down!"]], ["go up", "Down!"]):
+            predictions = client.predict({"instances": instances})[1]["predictions"]
+            self.assertEqual([row["label"] for row in predictions], ["high", "low"])
+
+    def test_a_graph_of_tensorflow_1_with_no_variables(self):
+        folder, v1 = self.enterContext(model_folder()), tf.compat.v1
+        with tf.Graph().as_default(), v1.Session() as session:
+            x = v1.placeholder(tf.float32, [None, 1])
+            v1.saved_model.simple_save(session, str(folder / "1"), {"x-1": x}, {"y": x, "z": -x})
+        answer = self.enterContext(running(folder)).predict({"inputs": {"x-1": [1, 2]}})
+        self.assertEqual(answer, (200, {"outputs": {"y": [1, 2], "z": [-1, -2]}}))

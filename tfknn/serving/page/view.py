@@ -13,6 +13,7 @@ from tfknn import pictures
 from tfknn._internal import readable
 from tfknn.errors import InputError
 from tfknn.model import picture_convention
+from tfknn.report import Viewer
 from tfknn.search import Index
 from tfknn.serving import limits
 from tfknn.serving.page.form import Form, is_missing
@@ -42,6 +43,7 @@ class View:
     ) -> None:
         self._model, self._signatures = model, signatures
         self._predicts = not isinstance(model, Index)
+        self._viewer = Viewer(model) if self._predicts else None
         self._table = model.table if self._predicts else None
         self._convention = picture_convention(model) if self._predicts else None
         self._private = not (show_examples or (self._predicts and model.metadata.public))
@@ -92,7 +94,6 @@ class View:
             notes.insert(0, f"No training example is within a distance of {limit}.")
         if not self._private and len(query.shown.get("values", ())) > _MOST_COLUMNS:
             notes.append(f"The table shows the first {_MOST_COLUMNS} columns.")
-        id_column = self._model.metadata.id_column if self._predicts and not self._private else None
         return query.shown | {
             "known": known,
             "results": results,
@@ -101,8 +102,8 @@ class View:
             "k": len(row["neighbor_indices"]),
             "neighbors": self._neighbors(row),
             "examples_shown": not self._private,
-            "label_names": self._label_names(),
-            "id_name": id_column or "example",
+            "label_names": self._viewer.label_names if self._viewer else [],
+            "id_name": self._id_name(row),
         }
 
     def _build_form(self) -> Form:
@@ -124,27 +125,22 @@ class View:
         return Query(signature, {"inputs": batch}, shown)
 
     def _results(self, row: Arrays) -> list[dict[str, str]]:
-        if not self._predicts:
+        if self._viewer is None:
             return []
-        values = self._labels(row["value"] if "value" in row else row["label"])
-        names = self._label_names()
+        if "value" in row:
+            values = [readable.number(value) for value in np.ravel(row["value"]).tolist()]
+        else:
+            label = row["label"]
+            values = self._viewer.labels(label.decode() if isinstance(label, bytes) else label)
+        # A lone result needs no made-up name.
+        named = self._model.metadata.target or len(values) > 1
+        names = self._viewer.label_names if named else [""]
         return [{"name": name, "value": value} for name, value in zip(names, values, strict=True)]
 
-    def _label_names(self) -> list[str]:
-        if not self._predicts:
-            return []
-        count = self._model.labels[:1].size
-        if len(self._model.metadata.target) == count:
-            return list(self._model.metadata.target)
-        if hasattr(self._model, "classes"):
-            return ["label"]
-        return [f"value {number + 1}" for number in range(count)] if count > 1 else ["value"]
-
-    def _labels(self, label: Any) -> list[str]:
-        """The name of a class, or each of a regressor's values."""
-        if not hasattr(self._model, "classes"):
-            return [readable.number(value) for value in np.ravel(label).tolist()]
-        return [self._model.class_name(label.decode() if isinstance(label, bytes) else label)]
+    def _id_name(self, row: Arrays) -> str:
+        if self._private or "neighbor_ids" not in row:
+            return "example"
+        return (self._predicts and self._model.metadata.id_column) or "id"
 
     def _votes(self, shares: np.ndarray) -> list[dict[str, Any]]:
         leaders = [i for i in np.argsort(-shares, kind="stable")[:_MOST_VOTES] if shares[i]]
@@ -165,8 +161,8 @@ class View:
             index = neighbor["index"]
             if "neighbor_ids" in row:
                 neighbor["id"] = str(model.ids[index])
-            if self._predicts:
-                neighbor["labels"] = self._labels(model.labels[index])
+            if self._viewer:
+                neighbor["labels"] = self._viewer.labels(model.labels[index])
             if self._convention:
                 neighbor["picture"] = pictures.thumbnail(example)
             else:
@@ -174,9 +170,13 @@ class View:
         return neighbors
 
     def _values(self, example: np.ndarray) -> list[str]:
+        values = example.tolist()
         if self._table is not None:
-            example = [value for [value] in self._table.decode(example[None]).values()]
-        return [v if isinstance(v, str) else readable.number(v) for v in example[:_MOST_COLUMNS]]
+            values = [value for [value] in self._table.decode(example[None]).values()]
+        # float32 holds 7 digits, and more would show its rounding.
+        digits = 12 if example.dtype == np.float64 else 7
+        shown = values[:_MOST_COLUMNS]
+        return [v if isinstance(v, str) else readable.number(v, digits) for v in shown]
 
 
 def _exact(value: float | str) -> str:

@@ -18,6 +18,7 @@ export function offerRow(row) {
   byId("fields-hint").hidden = !row.nullable;
   if (!row.fields.length) byId("paste").open = true;
   const count = `${row.count.toLocaleString("en")} ${row.count === 1 ? "value" : "values"}`;
+  byId("field-count").textContent = count;
   const header = row.named ? " Put the header line above them to match by name." : "";
   byId("paste-hint").textContent = `${count}, with commas, tabs or spaces between.${header}`;
 }
