@@ -59,6 +59,10 @@ class ApiTest(tf.test.TestCase):
         _, body = self.client.predict({"signature_name": "describe", "inputs": {}})
         self.assertEqual(body["outputs"]["classes"], ["high", "low", "wide"])
 
+    def test_classes(self):
+        _, body = self.client.predict({"signature_name": "classes", "instances": [0]})
+        self.assertEqual(body["predictions"][0]["classes"], ["high", "low", "wide"])
+
     def test_a_gzipped_body(self):
         packed = gzip.compress(json.dumps({"instances": ROWS}).encode())
         header = {"Content-Encoding": "gzip"}
@@ -181,6 +185,15 @@ class OtherExportsTest(tf.test.TestCase):
         self.assertEqual(outputs["neighbor_ids"], [["a", "b"], ["c", "d"]])
         _, answer = client.request("POST", "/page/row", {"text": "9 0"})
         self.assertEqual(answer["neighbors"][0], {"index": 4, "distance": "1"})
+
+    def test_a_column_may_be_named_k_or_inputs(self):
+        table = {"k": [0.5, 9.0], "inputs": ["a", "b"]}
+        client = self.enterContext(serving(tfknn.Classifier(table, ["low", "high"], k=1)))
+        row = {"k": 8, "inputs": "b"}
+        [default] = client.predict({"instances": [row]})[1]["predictions"]
+        self.assertEqual(default["neighbor_indices"], [1])
+        _, body = client.predict({"signature_name": "with_k", "instances": [row | {"k_": 2}]})
+        self.assertEqual(body["predictions"][0]["neighbor_indices"], [1, 0])
 
     def test_format_1_answers_as_its_saved_graph_does(self):
         folder = self.enterContext(model_folder())

@@ -3,6 +3,7 @@
 `tf.saved_model.load` would rename inputs that are not Python identifiers.
 """
 
+import contextlib
 import pathlib
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +13,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from tfknn.errors import InputError
-from tfknn.serving.signature import Arrays, Signature
+from tfknn.serving.signature import DEFAULT, Arrays, Signature
 
 SignatureDefs = dict[str, Any]
 
@@ -51,7 +52,22 @@ def load_signatures(path: pathlib.Path, definitions: SignatureDefs) -> dict[str,
         tf.compat.v1.saved_model.load(
             session, [tf.saved_model.SERVING], str(path), input_map=placeholders
         )
-    return {name: _signature(session, placeholders, dense[name]) for name in dense}
+    signatures = {name: _signature(session, placeholders, dense[name]) for name in dense}
+    if DEFAULT in signatures:
+        _warm_up(signatures[DEFAULT], dense[DEFAULT])
+    return signatures
+
+
+def _warm_up(signature: Signature, definition: Any) -> None:
+    """Has TensorFlow optimise the graph now, which it does even if zeros are not valid input."""
+    zeros = {}
+    for name, dtype in signature.dtypes.items():
+        shape = [
+            1 if dim.size < 0 else dim.size for dim in definition.inputs[name].tensor_shape.dim
+        ]
+        zeros[name] = np.full(shape, b"" if dtype.kind == "O" else 0, dtype)
+    with contextlib.suppress(InputError, tf.errors.OpError):
+        signature(zeros)
 
 
 def _signature(session: Any, placeholders: Mapping[str, Any], definition: Any) -> Signature:

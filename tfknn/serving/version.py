@@ -32,7 +32,7 @@ class Version:
         self.key = uuid.uuid4().hex
         self.definitions = session.read_signature_defs(path)
         self.model: Any = None
-        if settings := format.read_settings(path):
+        if "describe" in self.definitions and (settings := format.read_settings(path)):
             model = format.load(path)
             functions = signatures.of(model)
             # An export that was saved again with other signatures has to run as its graph.

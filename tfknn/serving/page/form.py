@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfknn._internal import text
+from tfknn.data.tables.cells import MISSING
 from tfknn.errors import InputError
 
 Row = dict[str, float | str]
@@ -20,7 +21,6 @@ _MOST_LISTED = 100
 _MOST_SUGGESTED = 20
 # In private data a rarer value, such as a name, could tell of one person.
 _FEWEST_ROWS_IF_PRIVATE = 3
-_MISSING = frozenset({"", "?", "na", "n/a", "nan", "null"})
 
 
 class Form:
@@ -116,7 +116,7 @@ class Form:
         return dict(zip(names, cells, strict=True))
 
     def _value(self, name: str, cell: str) -> float | str:
-        missing = self._nullable and cell.lower() in _MISSING
+        missing = self._nullable and cell in MISSING
         if name in self._categories:
             return "" if missing and cell not in self._categories[name] else cell
         if missing:
