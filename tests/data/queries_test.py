@@ -1,17 +1,19 @@
 import numpy as np
 
 from tests.data.files import IMAGES, LABELS, PIXELS, FilesTestCase, csv_text, idx_bytes
-from tfknn.data import Options, is_query_file, read_queries
+from tfknn.data import Options, Schema, is_query_file, read_queries
 from tfknn.errors import InputError
 
 
 class QueriesTest(FilesTestCase):
     def table(self, text):
         path = self.write("queries.csv", text)
-        return read_queries(path, (2,), ("width", "height"), ("kind",), Options()).to_array()
+        return read_queries(
+            path, Schema((2,), ("width", "height"), ("kind",)), Options()
+        ).to_array()
 
     def images(self, path):
-        return read_queries(path, (28, 28, 1), (), (), Options()).to_array()
+        return read_queries(path, Schema((28, 28, 1)), Options()).to_array()
 
     def npy(self, array):
         np.save(self.folder / "queries.npy", array)
@@ -33,8 +35,8 @@ class QueriesTest(FilesTestCase):
 
     def test_ids_labels_and_categories(self):
         path = self.write("a.csv", "no,grade,kind\n007,1,x\n007,Average,y\n")
-        named = {"categories": ["grade"], "id_column": "no", "unused": ["remark"]}
-        part = read_queries(path, (1,), ("remark", "grade"), ("kind",), Options(), **named)
+        schema = Schema((1,), ("grade",), ("kind",), "no", ["grade"], is_table=True)
+        part = read_queries(path, schema, Options())
         self.assertEqual(part.inputs().to_pydict(), {"grade": ["1", "Average"]})
         self.assertEqual((part.ids.tolist(), part.labels.tolist()), (["007"] * 2, ["x", "y"]))
 

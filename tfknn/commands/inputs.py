@@ -15,16 +15,7 @@ from tfknn.model import Model, picture_convention
 
 def read_rows(path: Path, model: Model, arguments: Arguments) -> data.Part:
     """A table, whose columns are matched with the model's by name, or an .npy or IDX file."""
-    schema = _schema(model)
-    return data.read_queries(
-        path,
-        schema.shape,
-        schema.columns,
-        schema.target,
-        _options(model, arguments),
-        categories=schema.categories,
-        id_column=schema.id_column,
-    )
+    return data.read_queries(path, _schema(model), _options(model, arguments))
 
 
 def read_picture(path: Path, model: Model, convention: str | None) -> np.ndarray:
@@ -87,7 +78,12 @@ def _framed(folder: Path, part: data.Part, model: Model, arguments: Arguments) -
 def _schema(model: Model) -> data.Schema:
     names, categories = model.metadata, model.table.categories if model.table else ()
     return data.Schema(
-        model.examples.shape, names.columns, names.target, names.id_column, categories
+        model.examples.shape,
+        names.columns,
+        names.target,
+        names.id_column,
+        categories,
+        bool(model.table),
     )
 
 

@@ -1,6 +1,5 @@
 """Files of examples to predict for: tables, .npy and IDX."""
 
-from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tfknn._internal.files import file_errors
@@ -17,28 +16,13 @@ def is_query_file(path: str | Path) -> bool:
     return not path.is_dir() and (is_array or tables.is_table_file(path))
 
 
-def read_queries(
-    path: str | Path,
-    shape: Sequence[int],
-    columns: Sequence[str],
-    target: Sequence[str],
-    options: Options,
-    *,
-    categories: Collection[str] = (),
-    id_column: str | None = None,
-    unused: Collection[str] = (),
-) -> Part:
+def read_queries(path: str | Path, schema: Schema, options: Options) -> Part:
     """Reads the queries for a model.
 
     Args:
         path: a table, an .npy file or an IDX file of images.
-        shape: of one training example.
-        columns: `Source.columns` of the training data.
-        target: its `Source.target`.
+        schema: that of the model's training data.
         options: how to read the file.
-        categories: the columns to read as text.
-        id_column: the training data's `Source.id_column`.
-        unused: the `columns` that the model left out. They are not read, and may be absent.
 
     Returns:
         Every row of the file, with labels if all rows have one. Its `inputs()` go to the model.
@@ -46,14 +30,13 @@ def read_queries(
     Raises:
         InputError: if the file cannot be read, or does not fit the model.
     """
-    path, shape = Path(path), tuple(shape)
+    path, shape = Path(path), schema.shape
     with file_errors(path):
         if path.suffix.lower() == ".npy":
             queries = arrays.read_npy(path)
         elif idx.is_idx_name(path):
             queries = idx.Images.open(path)[:]
         else:
-            schema = Schema(shape, tuple(columns), tuple(target), id_column, categories, unused)
             part = tables.read_queries(path, schema, options)
             return part if part.table is not None else part.reshape(shape)
     if not (same_layout(queries.shape[1:], shape) or same_layout(queries.shape, shape)):

@@ -70,7 +70,8 @@ class Source:
         train: the training part.
         test: the test part, if there is one.
         class_names: what each label stands for, where that is known.
-        columns: the feature columns of a table; with no header, "column 1" and so on by place.
+        columns: the feature columns of a table; with no header, "column 1" and so on by place,
+            or none if they are pixels.
         target: the label columns of a table.
         public: whether the examples are published ones, which anybody may be shown.
         notes: sentences for the user about what was read.
@@ -102,9 +103,8 @@ class Schema:
         columns: `Source.columns`.
         target: `Source.target`.
         id_column: `Source.id_column`.
-        categories: the columns that were not numbers.
-        unused: the columns that the model left out. They are not read, and may be absent.
-        is_table: `Source.is_table`, where it is known.
+        categories: the columns that held no numbers.
+        is_table: `Source.is_table`.
     """
 
     shape: tuple[int, ...]
@@ -112,17 +112,22 @@ class Schema:
     target: tuple[str, ...] = ()
     id_column: str | None = None
     categories: Collection[str] = ()
-    unused: Collection[str] = ()
-    is_table: bool | None = None
+    is_table: bool = False
 
     @classmethod
     def of(cls, source: Source) -> Self:
         """The schema of a source's training part."""
         train = source.train
-        fields = () if train.table is None else train.table.schema
-        categories = [field.name for field in fields if field.type != "double"]
+        columns = (
+            () if train.table is None else zip(source.columns, train.table.columns, strict=True)
+        )
+        categories = {
+            name
+            for name, cells in columns
+            if cells.type != "double" or cells.null_count == len(cells)
+        }
         names = (source.columns, source.target, source.id_column)
-        return cls(train.shape, *names, categories, is_table=source.is_table)
+        return cls(train.shape, *names, categories, source.is_table)
 
     @property
     def size(self) -> int:

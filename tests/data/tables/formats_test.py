@@ -121,6 +121,8 @@ class FormatsTest(TableTestCase):
             ("is a zip archive; unpack it", archive.getvalue()),
             ("as LIBSVM", "1 1:2\n1 2:x\n"),
             ("the limit is 100,000", "1 99999999:2\n"),
+            ("is JSON", '{"a": 1, "label": "x"}\n'),
+            ("or a web page", "\n<!DOCTYPE html>"),
             ("is not a table", bytes(range(256)) * 4),
         ]:
             with self.subTest(expected):

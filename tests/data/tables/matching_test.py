@@ -53,6 +53,12 @@ class MatchingTest(TableTestCase):
         options = {"label_column": "1", "ignore_columns": ("4",)}
         self.assertTable(self.read_test("1,2,3,4\n", "5,6,7\n", **options), [[5], [6]], None)
 
+    def test_a_last_column_that_the_model_left_out_shifts_nothing(self):
+        schema = data.Schema((2,), ("column 2", "column 3"), ("column 1",), is_table=True)
+        for text, labels in [("18,8,307,malibu\n", [18]), ("8,307,malibu\n", None)]:
+            part = data.read_queries(self.write("cars", text), schema, data.Options())
+            self.assertTable(part, [[8], [307]], labels)
+
     def test_a_row_of_words_is_not_lost_as_a_header(self):
         test = self.read_test("p,x,y\np,b,y\ne,x,n\n", "x,y\nb,n\n", label_column="1")
         self.assertTable(test, [["x", "b"], ["y", "n"]], None)
@@ -62,7 +68,7 @@ class MatchingTest(TableTestCase):
         self.assertPart(load("sample", test_data=str(test)).test, IMAGES, LABELS)
 
     def test_more_labelled_rows_are_typed_like_the_models(self):
-        schema = data.Schema((2,), ("a", "b"), ("y",), categories=["b"])
+        schema = data.Schema((2,), ("a", "b"), ("y",), categories=["b"], is_table=True)
         path = self.write("more.csv", "y,b,a\n1,7,2\n,8,3\n")
         for like, labels in [(["x"], ["1"]), ([5], [1]), ([0.5], [1.0])]:
             more = data.read_labelled(path, schema, np.array(like), data.Options())

@@ -40,6 +40,7 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_JSON_OR_HTML = re.compile(rb'\s*+(\[\s*+[\[{]|\{\s*+"|<[!?]|<html|<table)', re.IGNORECASE)
 _ARFF = re.compile(rb"(\s*+%.*+)*+\s*+@relation\s", re.IGNORECASE)
 _LIBSVM = re.compile(
     rb"(\s*+#.*+|\s*+[-+.\d]++(?=\s*\n))*+\s*+[-+.\de]++([ \t]++(qid|\d++):[-+.\deE]++)++ *[\r\n#]"
@@ -67,6 +68,8 @@ def read(path: Path, options: Options, hints: Hints) -> Table:
     if content.startswith(_WORKBOOKS):
         return _workbook(path, content, options.sheet, hints)
     content, encoding = _utf8(path, content, options.encoding)
+    if _JSON_OR_HTML.match(content):
+        raise InputError(f"{path} is JSON, XML or a web page; save the table itself as CSV")
     if _ARFF.match(content):
         table = _arff(path, content)
     elif _LIBSVM.match(content[: delimited.MAX_LINE_CHARACTERS] + b"\n"):
@@ -151,7 +154,7 @@ def _parquet(path: Path, content: bytes) -> Table:
     if not len(data):
         raise InputError(f"{path} has no rows of data")
     header = list(map(clean, data.column_names))
-    declared = [at for at, kind in enumerate(data.schema.types) if pa.types.is_dictionary(kind)]
+    declared = {at for at, kind in enumerate(data.schema.types) if pa.types.is_dictionary(kind)}
     return Table(path, data, header, np.arange(1, len(data) + 1), "row", categories=declared)
 
 
@@ -214,7 +217,7 @@ def _arff(path: Path, content: bytes) -> Table:
         list(map(clean, header)),
         _last_lines(lines, "%", len(data)),
         label=len(header) - 1,  # As in Weka.
-        categories=[at for at, kind in enumerate(kinds) if isinstance(kind, list)],
+        categories={at for at, kind in enumerate(kinds) if isinstance(kind, list)},
     )
 
 

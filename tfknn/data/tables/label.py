@@ -76,14 +76,14 @@ class Finder:
             return weak[0] if len(weak) == 1 and self._fits_its_name(weak[0]) else None
         if self._regress:
             return None
-        if self._table.header is None and (beside := self.beside_pixels()) is not None:
+        if self._table.header is None and (beside := self._beside_pixels()) is not None:
             return beside
         if words := [at for at in self._among if self._profile(at).words]:
             return words[0] if len(words) == 1 and not self._has_rival(words[0]) else None
         codes = [at for at in self._among if self._profile(at).codes]
         return _only(codes) if self._table.header is None and _only(codes) in self._ends else None
 
-    def beside_pixels(self) -> int | None:
+    def _beside_pixels(self) -> int | None:
         """The first or last column, if it varies as a label does and the others are images."""
         columns = [self._cells.inferred(at).values for at in self._among]
         if not pixels.image_shape([len(columns) - 1]) or not all(map(is_numeric, columns)):
@@ -118,6 +118,10 @@ class Finder:
         plain, _ = ids.find(self._cells, self._all)
         return [at for at in self._all if at not in plain or self._is_classes(at)]
 
+    @functools.cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.array([self._profile(at).size for at in self._among])
+
     @property
     def _ends(self) -> list[int]:
         return self._among[:1] + self._among[-1:]
@@ -147,8 +151,8 @@ class Finder:
         count, _, codes = self._profile(at)
         if not codes:
             return False
-        alike = sum(2 / 3 < self._profile(other).size / count < 3 / 2 for other in self._among)
-        return alike <= max(1, 0.6 * len(self._among))
+        alike = np.sum((self._sizes > count * 2 / 3) & (self._sizes < count * 3 / 2))
+        return bool(alike <= max(1, 0.6 * len(self._among)))
 
     def _measure(self, at: int) -> _Profile:
         values = self._cells.inferred(at).values.take(self._rows).drop_null()
@@ -183,11 +187,10 @@ def present(cells: Cells, columns: Sequence[int], literal: bool = False) -> np.n
     """[rows]: whether a row has its label. If `literal`, only an empty cell is a missing one."""
     found = []
     for at in columns:
-        values = cells.words(at, [""] if literal else MISSING)
-        has_numbers = not literal and texts.matches(values, NUMBER).any()
         # Among numbers, "none" and "-" are gaps; among words they are classes.
-        if has_numbers and not (numbers := cells.numbers(at)).fault:
-            values = numbers.values
+        values, fault, _ = cells.inferred(at)
+        if literal or fault or not is_numeric(values) or values.null_count == len(values):
+            values = cells.words(at, [""] if literal else MISSING)
         found.append(np.asarray(values.is_valid()))
     return np.all(found, axis=0)
 

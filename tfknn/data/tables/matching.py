@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,11 +53,10 @@ def read_queries(path: Path, schema: Schema, options: Options) -> Part:
 
 def _part(cells: Cells, roles: _Roles, schema: Schema, labels: np.ndarray | None) -> Part:
     columns = _features(cells, roles, schema)
-    images = None if schema.is_table else training.as_bytes([*columns.values()])
-    if images is not None and pixels.are_images(images):
-        part = Part.from_arrays(images, labels)
-    elif schema.columns and schema.is_table is not False:
+    if schema.is_table:
         part = Part.from_table(training.as_table(columns), labels)
+    elif (images := training.as_images([*columns.values()])) is not None:
+        part = Part.from_arrays(images, labels)
     else:
         part = Part.from_arrays(_array(cells, roles, columns), labels)
     if not roles.id_columns:
@@ -73,11 +73,10 @@ def _match(path: Path, schema: Schema, options: Options) -> tuple[Cells, _Roles]
     cells = Cells(formats.read(path, options, hints))
     match = _by_header if cells.table.header else _by_place
     roles = match(cells, schema, options)
-    features = {name: at for name, at in roles.features.items() if name not in schema.unused}
-    categories = [at for name, at in features.items() if name in schema.categories]
+    categories = [at for name, at in roles.features.items() if name in schema.categories]
     if fault := cells.summary_fault([at for at in categories if at is not None]):
         raise InputError(f"{path}, {fault}")
-    return cells, roles._replace(features=features)
+    return cells, roles
 
 
 def _by_header(cells: Cells, schema: Schema, options: Options) -> _Roles:
@@ -92,7 +91,7 @@ def _by_header(cells: Cells, schema: Schema, options: Options) -> _Roles:
     id_columns = table.chosen(filter(None, [options.id_column, schema.id_column]))
     id_columns = [at for at in id_columns if at in spare] + ids.named(table, spare)
     if _has_header(schema):
-        missing = [name for name, at in found.items() if at is None and name not in schema.unused]
+        missing = [name for name, at in found.items() if at is None]
         if missing and not (table.sparse and all(n.startswith("feature ") for n in missing)):
             raise InputError(
                 f"{table.path} has no column {listed(missing)}; "
@@ -113,28 +112,40 @@ def _by_place(cells: Cells, schema: Schema, options: Options) -> _Roles:
     if width == schema.size:
         return _in_order(cells, schema, options, table.others([]), [], [])
     if schema.columns and not _has_header(schema):
-        features, targets, named_ids = (
-            [at for at in map(_place_of, names) if at is not None]
-            for names in (schema.columns, schema.target, filter(None, [schema.id_column]))
-        )
-        numbered = [int(name) - 1 for name in options.ignore_columns if name.isdecimal()]
-        full = 1 + max(features + targets + named_ids + numbered)
-        # The file is laid out as the training file was, with or without the labels.
-        for absent in ([], targets):
-            places = [at for at in range(full) if at not in absent]
-            if width >= len(places) and set(blank) >= set(range(len(places), width)):
-                moved = {was: now for now, was in enumerate(places)}
-                return _Roles(
-                    {name: moved[at] for name, at in zip(schema.columns, features, strict=True)},
-                    [] if absent else targets,
-                    id_columns or [moved[at] for at in named_ids],
-                )
+        layouts = list(_training_layouts(cells, schema, options))
+        for roles in layouts:
+            numbers = [at for name, at in roles.features.items() if name not in schema.categories]
+            if all(at is None or is_numeric(cells.inferred(at).values) for at in numbers):
+                return roles._replace(id_columns=id_columns or roles.id_columns)
+        if layouts:
+            return layouts[0]  # Reading it names the cell that does not fit.
+    id_columns = id_columns or table.chosen(_by_place_only([schema.id_column]))
     spare, targets = table.others(blank + ignored + id_columns), []
     if len(spare) > schema.size:
-        by_place = [name for name in schema.target if _place_of(name) is not None]
-        targets = table.chosen(label.asked_for(options) or by_place)
+        targets = table.chosen(label.asked_for(options) or _by_place_only(schema.target))
     spare = [at for at in spare if at not in targets]
     return _in_order(cells, schema, options, spare, targets, id_columns)
+
+
+def _training_layouts(cells: Cells, schema: Schema, options: Options) -> Iterator[_Roles]:
+    """The ways to read a file as the training file, which had no header: with or without labels."""
+    features, targets, id_columns = (
+        [int(name.split()[1]) - 1 for name in _by_place_only(names)]
+        for names in (schema.columns, schema.target, [schema.id_column])
+    )
+    ignored = [int(name) - 1 for name in options.ignore_columns if name.isdecimal()]
+    width = len(cells.table.names)
+    for absent in ([], targets):
+        kept = sorted(set(range(1 + max(features + targets + id_columns + ignored))) - {*absent})
+        # Any further columns must be ones that a model leaves out: text, dates or nothing.
+        further = (cells.inferred(at).values for at in range(len(kept), width))
+        if len(kept) > width or any(
+            is_numeric(one) and one.null_count < len(one) for one in further
+        ):
+            continue
+        moved = {was: now for now, was in enumerate(kept)}
+        places = zip(schema.columns, map(moved.get, features), strict=True)
+        yield _Roles(dict(places), [] if absent else targets, [moved[at] for at in id_columns])
 
 
 def _in_order(
@@ -192,10 +203,9 @@ def _array(cells: Cells, roles: _Roles, columns: dict[str, pa.ChunkedArray]) -> 
 
 
 def _has_header(schema: Schema) -> bool:
-    return any(_place_of(name) is None for name in schema.columns)
+    return len(_by_place_only(schema.columns)) < len(schema.columns)
 
 
-def _place_of(name: str) -> int | None:
-    """The place of a column that `name_by_place` named."""
-    match = re.fullmatch(r"column ([1-9]\d*)", name)
-    return int(match[1]) - 1 if match else None
+def _by_place_only(names: Iterable[str | None]) -> list[str]:
+    """The names that `name_by_place` made."""
+    return [name for name in names if name and re.fullmatch(r"column [1-9]\d*", name)]

@@ -69,15 +69,14 @@ def read_training(path: Path, options: Options) -> Source:
     columns = {table.names[at]: column.values for at, column in features.items()}
     table.chosen(columns)
     labels = label.read(cells, targets, options.task)
-    images = as_bytes(list(columns.values()))
-    if images is not None and pixels.are_images(images):
+    if (images := as_images([*columns.values()])) is not None:
         train = Part.from_arrays(images, labels, row_ids)
     else:
         train = Part.from_table(as_table(columns), labels, row_ids)
     return Source(
         name_of(path),
         dataclasses.replace(train, id_column=id_name),
-        columns=tuple(columns),
+        columns=tuple(columns) if table.header or images is None else (),
         target=tuple(table.names[at] for at in targets),
         notes=tuple(notes),
         id_column=id_name,
@@ -118,16 +117,17 @@ def labelled_rows(cells: Cells, targets: Sequence[int], notes: list[str], litera
     return Cells(table.filter(present))
 
 
-def as_bytes(columns: Sequence[pa.ChunkedArray]) -> np.ndarray | None:
-    """[rows, columns] of uint8, if the columns have an image's count and hold only bytes."""
+def as_images(columns: Sequence[pa.ChunkedArray]) -> np.ndarray | None:
+    """[rows, columns] of uint8, if the columns are the pixels of images."""
     if not pixels.image_shape([len(columns)]):
         return None
     if not all(is_numeric(column) and not column.null_count for column in columns):
         return None
     try:
-        return np.array([column.cast(pa.uint8()).to_numpy() for column in columns]).T
+        rows = np.array([column.cast(pa.uint8()).to_numpy() for column in columns]).T
     except pa.ArrowInvalid:
         return None
+    return rows if pixels.are_images(rows) else None
 
 
 def as_table(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
@@ -177,9 +177,10 @@ def _spelling_notes(cells: Cells, columns: list[int]) -> list[str]:
     """A note on the first classes or categories that may be one, such as Yes, yes and `yes.`."""
     for at in columns:
         values = cells.inferred(at).values
-        distinct = values.chunk(0).dictionary if pa.types.is_dictionary(values.type) else ()
+        if not pa.types.is_dictionary(values.type) or len(values.chunk(0).dictionary) > 100:
+            continue
         seen: dict[str, str] = {}
-        for value in distinct.to_pylist() if 0 < len(distinct) <= 100 else ():
+        for value in values.chunk(0).dictionary.to_pylist():
             other = seen.setdefault(key(value).rstrip("."), value)
             if other != value and len(value) > 2:
                 return [f"{cells.table.names[at]} has both {other!r} and {value!r}, kept apart."]
