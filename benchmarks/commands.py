@@ -45,13 +45,13 @@ def rows(given: Inputs) -> Iterator[str]:
     yield row("the headline command, preparing tfds first", _cost(first), target=_under(first, 1.5))
     turns = [
         (
-            run_tfknn("--dataset=fashion_mnist", *store),
+            run_python("-m", "tfknn.main", "--k=5", "--dataset=fashion_mnist", *store),
             run_python("-c", _PEER_SCRIPT, given.folder / "fashion_mnist"),
         )
         for _ in range(2)
     ]
     headline, peer = map(_fastest, zip(*turns, strict=True))
-    assert headline.result["errors"] == 1377, headline.result
+    assert "1,377 of 10,000" in headline.result, headline.result
     yield compare("the headline command", headline.seconds, {"intelex script": peer.seconds}, 2)
     memory = (f"{headline.gigabytes:.2f} GB", f"{peer.gigabytes:.2f} GB intelex script")
     yield row("- peak memory", *memory, target=_under(headline, 1.5))

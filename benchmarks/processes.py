@@ -22,7 +22,7 @@ class Run(NamedTuple):
 
 
 def run_python(*arguments: object, **environment: str) -> Run:
-    """Runs a program. Its result is the JSON object that it prints, if it prints one."""
+    """Runs a program. Its result is what it prints, parsed if that is a JSON object."""
     command = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
     seconds, done = timed(
         lambda: subprocess.run(
@@ -32,7 +32,7 @@ def run_python(*arguments: object, **environment: str) -> Run:
     if done.returncode:
         raise RuntimeError(done.stderr)
     printed, _, kibibytes = done.stdout.strip().rpartition("\n")
-    result = json.loads(printed) if printed.startswith("{") else None
+    result = json.loads(printed) if printed.startswith("{") else printed
     return Run(seconds, int(kibibytes) * 1024 / 1e9, result)
 
 

@@ -63,7 +63,9 @@ def _print(job: Job, trial: Trial, score: Score) -> None:
     within = (
         f"{s:.0%} within {_rounded_up(score.distance_quantile(s))}" for s in _SHARES_WITHIN.values()
     )
-    console.print_facts([*_figures(score), ("nearest", ", ".join(within))])
+    console.print_facts(
+        [*_figures(score), ("nearest", ", ".join(within) + " (for --max_distance)")]
+    )
     if score.unknown is not None:
         console.print_unknown(score.unknown, score.total, score.max_distance)
     console.print_facts([("time", job.phases)])
