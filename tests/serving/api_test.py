@@ -161,7 +161,7 @@ class TableTest(tf.test.TestCase):
         self.assertEqual(self.client.predict({"instances": [row]})[0], 200)
         _, body = self.client.predict({"instances": [row, {"weight (g)": 7, "color": "red"}]})
         self.assertEqual(
-            body["error"], 'no value is given for ["colour"]; send null for a missing value'
+            body["error"], 'no value is given for "colour"; send null for a missing value'
         )
 
     def test_columns_of_unequal_length_are_refused(self):

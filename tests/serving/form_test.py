@@ -57,6 +57,7 @@ class FormTest(tf.test.TestCase):
         self.assertEqual([len(field.get("categories", ())) for field in fields], [0, 2, 3, 0])
         self.assertEqual(people().suggestions("town", "")[:2], ["town 4321", "town 0"])
         self.assertEqual(people().suggestions("town", "N 49999"), ["town 49999"])
+        self.assertEqual(people().suggestions("town", "town 4")[:2], ["town 4", "town 4321"])
 
     def test_private_data_offers_only_the_common_values_of_short_lists(self):
         form = people(private=True)

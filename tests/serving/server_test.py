@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import tensorflow as tf
@@ -98,6 +99,17 @@ class ServerTest(tf.test.TestCase):
         client = self.enterContext(running(self.folder))
         self.assertEqual(client.get()[1]["model_version_status"][0]["version"], "123")
         self.assertEqual(label(client.predict(QUERY, "/versions/123")), "new")
+
+    def test_a_deleted_version_leaves_memory_after_the_api_and_the_page_used_it(self):
+        client = self.enterContext(running(self.folder))
+        repository = client.server.repository
+        old = weakref.ref(repository.current.model)
+        self.assertEqual(client.predict(QUERY)[0], 200)
+        self.assertEqual(client.request("POST", "/page/row", {"text": "1 2"})[0], 200)
+        self.publish(2, 2)
+        shutil.rmtree(self.folder / "1")
+        repository.refresh()
+        self.assertIsNone(old())
 
     def test_only_a_few_older_versions_stay_loaded(self):
         for version in (2, 3, 4):

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 from tensorflow.core.framework import types_pb2
 
+from tfknn._internal import text
 from tfknn.errors import InputError
 from tfknn.serving import tensors
 from tfknn.serving.signature import DEFAULT, Arrays, Signature
@@ -15,7 +16,6 @@ from tfknn.serving.version import Version
 
 # Each row of the answer is an object, which costs far more memory than its values.
 MAX_INSTANCES = 250_000
-_MOST_NAMES_QUOTED = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,9 +138,7 @@ def _columns(instances: list[Any], signature: Signature) -> dict[str, Any]:
 
 
 def _quoted(names: Collection[str]) -> str:
-    listed = json.dumps(sorted(names)[:_MOST_NAMES_QUOTED], ensure_ascii=False)
-    more = len(names) - _MOST_NAMES_QUOTED
-    return f"{listed} and {more:,} more" if more > 0 else listed
+    return text.listed([json.dumps(name, ensure_ascii=False) for name in sorted(names)])
 
 
 def _tensor_infos(infos: Mapping[str, Any]) -> dict[str, Any]:

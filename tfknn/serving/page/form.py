@@ -2,7 +2,6 @@
 
 import collections
 import csv
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -58,10 +57,10 @@ class Form:
         return {"fields": fields, "count": count, "named": self._named, "nullable": self._nullable}
 
     def suggestions(self, column: str, typed: str) -> list[str]:
-        """A few categories that hold the typed text: first those that begin with it."""
+        """A few categories that hold the typed text: first those that equal it or begin with it."""
         wanted = text.clean(typed).casefold()
         found = [value for value in self._offered.get(column, ()) if wanted in value.casefold()]
-        found.sort(key=lambda value: not value.casefold().startswith(wanted))
+        found.sort(key=lambda v: (v.casefold() != wanted, not v.casefold().startswith(wanted)))
         return found[:_MOST_SUGGESTED]
 
     def read(self, entered: Any) -> Row:
@@ -82,7 +81,7 @@ class Form:
     def notes(self, row: Row) -> list[str]:
         """Sentences about the values that the model could not use as they are."""
         missing = [name for name, value in row.items() if is_missing(value)]
-        notes = [f"Filled from the training rows: {_listed(missing)}."] if missing else []
+        notes = [f"Filled from the training rows: {text.listed(missing)}."] if missing else []
         # Of private data this would say which values it holds.
         for name, known in {} if self._private else self._categories.items():
             if row[name] and row[name] not in known:
@@ -111,7 +110,7 @@ class Form:
             names, cells = self.names, _cells(line.translate(brackets))
         if len(cells) != len(names):
             raise InputError(
-                f"expected {len(names):,} values ({_listed(names)}), but got {len(cells):,}"
+                f"expected {len(names):,} values ({text.listed(names)}), but got {len(cells):,}"
             )
         return dict(zip(names, cells, strict=True))
 
@@ -154,8 +153,3 @@ def _cells(line: str) -> list[str]:
     except csv.Error as error:
         raise InputError(f"the row cannot be read: {error}") from None
     return [text.clean(cell) for cell in cells]
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(itertools.islice(names, 12))
-    return shown if len(names) <= 12 else f"{shown} and {len(names) - 12:,} more"

@@ -174,7 +174,7 @@ class View:
         if self._table is not None:
             values = [value for [value] in self._table.decode(example[None]).values()]
         # float32 holds 7 digits, and more would show its rounding.
-        digits = 12 if example.dtype == np.float64 else 7
+        digits = 10 if example.dtype == np.float64 else 7
         shown = values[:_MOST_COLUMNS]
         return [v if isinstance(v, str) else readable.number(v, digits) for v in shown]
 
