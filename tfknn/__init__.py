@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING, Any
 from tfknn.errors import InputError
 
 if TYPE_CHECKING:
-    from tfknn.evaluation import evaluate, sweep
+    from tfknn.evaluation import audit, evaluate, sweep, tune
     from tfknn.model import Classifier, Regressor
     from tfknn.saved_model import load
     from tfknn.search import Index
 
 __version__ = "0.2.0"
-__all__ = ["Classifier", "Index", "InputError", "Regressor", "evaluate", "load", "sweep"]
+__all__ = ["Classifier", "Index", "InputError", "Regressor", "audit", "evaluate", "load", "sweep", "tune"]
 
 # Names load on first use, so that the command's --help need not wait for TensorFlow.
 _HOMES = {
     "Classifier": "model",
     "Index": "search",
     "Regressor": "model",
+    "audit": "evaluation",
     "evaluate": "evaluation",
     "load": "saved_model",
     "sweep": "evaluation",
+    "tune": "evaluation",
 }
 
 

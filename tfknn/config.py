@@ -38,6 +38,8 @@ TIES = {
     "highest": "tfknn.voting:prefer_highest",
     "nearest": "tfknn.voting:prefer_nearest",
 }
+# What `tune` can go by, and the task of each.
+SCORES = {"accuracy": "classify", "balanced_accuracy": "classify", "rmse": "regress"}
 
 # The hyperplane vote's cost grows as the cube of k.
 MAX_HYPERPLANE_K = 256
@@ -64,7 +66,9 @@ def _switch(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _whole(least: int) -> Check:
+def whole_number(least: int) -> Check:
+    """The check of a whole number that is at least `least`."""
+
     def check(name: str, value: Any) -> int:
         if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
             raise InputError(f"`{name}` must be a whole number, {least} or more; got {value!r}")
@@ -102,7 +106,7 @@ def _choice(default: str, table: Mapping[str, str], help: str) -> Any:
 class ModelConfig:
     """The checked options of a classifier or a regressor. Feature steps run in this order."""
 
-    k: int = _option(5, _whole(1), "How many neighbours vote.")
+    k: int = _option(5, whole_number(1), "How many neighbours vote.")
     metric: str = _choice("l1", METRICS, "The distance.")
     weights: str = _choice("uniform", WEIGHTINGS, "How much each neighbour's vote counts.")
     ties: str = _choice("lowest", TIES, "Which label wins a tied vote.")
@@ -124,7 +128,7 @@ class ModelConfig:
     )
     gradient_stride: int = _option(
         0,
-        _whole(0),
+        whole_number(0),
         "Compare histograms of oriented gradients (HOG), on a grid this many pixels apart.",
         "tfknn.features.images:OrientedGradients",
     )
@@ -143,7 +147,7 @@ class ModelConfig:
     )
     components: int = _option(
         0,
-        _whole(0),
+        whole_number(0),
         "Project on this many principal components (PCA) and on the linear discriminants (LDA).",
         "tfknn.features.linear:Projection",
     )

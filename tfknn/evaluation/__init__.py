@@ -1,10 +1,21 @@
-"""Scores a model on labelled examples, for one k or for many."""
+"""Scores a model, chooses its settings, and audits its examples."""
 
+from tfknn.evaluation.auditing import audit
+from tfknn.evaluation.findings import Audit, Duplicates, Suspect
+from tfknn.evaluation.selection import Candidate
+from tfknn.evaluation.tuning import Tuning, tune
 from tfknn.evaluation.scores import Classification, Regression, Score
 from tfknn.evaluation.sweeping import Sweep, SweepResult, sweep
 from tfknn.evaluation.trials import Trial, evaluate, run_trial
 
 __all__ = [
+    "Audit",
+    "Candidate",
+    "Duplicates",
+    "Suspect",
+    "Tuning",
+    "audit",
+    "tune",
     "Classification",
     "Regression",
     "Score",

@@ -22,9 +22,7 @@ from tfknn.search import Neighbors, check_k
 # Is told how many more examples have been searched.
 Progress = Callable[[int], Any]
 
-_STEP_ELEMENTS = 2**22
-# The index checks that a whole answer fits in memory, and this one comes a step at a time.
-_LARGEST_PREPARED_K = 100
+_CHUNK_ELEMENTS = 2**22
 _TOP = 5
 _FEWEST_CLASSES_FOR_TOP = 11
 
@@ -115,31 +113,30 @@ def run_trial(
     are an `Examples` are rows that the model has already encoded.
     """
     k = check_k(k, model.index.size)
-    size = max(_STEP_ELEMENTS // max(model.index.examples.columns, 128, 2 * k), 1)
 
     def step(voter: Model, points: tf.Tensor, neighbors: Neighbors) -> _Step:
         return _vote(voter, points, neighbors, weightings, every_k)
 
-    def prepare(count: int) -> None:
+    def require_room(count: int) -> None:
         advice = "use a smaller `max_k`, or fewer examples"
         each = 12 + len(weightings) * (8 + model.labels[:1].nbytes)
         require_memory(2 * count * k * each * every_k, f"scoring every k up to {k:,}", advice)
-        model.index.prepare(count, min(k, _LARGEST_PREPARED_K))
 
     if examples is None:
         if labels is not None:
             raise InputError("labels were given without their examples")
         rows = np.arange(model.index.size) if rows is None else rows
-        prepare(len(rows))
-        order, searches = leave_one_out.search(model, rows, k, size)
+        require_room(len(rows))
+        order, searches = leave_one_out.search(model, rows, k)
         joined = _join((step(*search) for search in searches), progress)
         joined, truth = tf.nest.map_structure(lambda a: a[order], joined), model.labels[rows]
     else:
         rows = None
         examples, label_batches = labelled_batches(examples, labels)
-        if label_batches:  # Refuse bad labels before the search, where they are already known.
-            prepare(len(model.read_labels(label_batches, like=model.labels)))
-        searches = _search(model, examples, k, size)
+        # Refuse bad labels before the search, where they are already known.
+        count = len(model.read_labels(label_batches, like=model.labels)) if label_batches else 0
+        require_room(count)
+        searches = search(model, examples, count, k)
         joined = _join((step(*search) for search in searches), progress)
         truth = model.read_labels(label_batches, like=model.labels)
         check_label_count(truth, len(joined.leaders))
@@ -147,13 +144,15 @@ def run_trial(
     return Trial(model, truth, ks, *joined, rows)
 
 
-def _search(model: Model, examples: Data, k: int, size: int) -> Iterator[leave_one_out.Search]:
+def search(model: Model, examples: Data, count: int, k: int) -> Iterator[leave_one_out.Search]:
+    """Searches of some examples at a time. `count` is their number, or 0 if that is not known."""
+    size = leave_one_out.prepare_steps(model, count, k)
     if isinstance(examples, Examples):
         encoded = examples.chunks()
     else:
         encoded = batches(inputs.encode(examples, model.table, model.metadata.columns), "examples")
     # The rows may be wider than their features.
-    size = min(size, math.ceil(_STEP_ELEMENTS / model.examples.columns))
+    size = min(size, math.ceil(_CHUNK_ELEMENTS / model.examples.columns))
     for chunk in rechunk(encoded, size):
         points = model.map_encoded(lambda points: points, chunk)
         yield model, points, model.index.search_checked(points, k)

@@ -94,8 +94,14 @@ def gradients(images: tf.Tensor, stride: int) -> tf.Tensor:
         *(2**0.5 * tf.minimum(x, y) for x in (across, -across) for y in (down, -down)),
     ]
     pooled = tf.stack([_blur(tf.nn.relu(a), stride, _POOLING_WIDTH * stride) for a in amounts])
-    columns = 8 * len(_grid(height, stride)) * len(_grid(width, stride)) * channels
+    columns = gradient_columns((height, width, channels), stride)
     return tf.math.l2_normalize(tf.transpose(tf.reshape(tf.sqrt(pooled), [columns, -1])), axis=1)
+
+
+def gradient_columns(shape: tuple[int, int, int], stride: int) -> int:
+    """How many features `gradients` gives for an image of (height, width, channels)."""
+    height, width, channels = shape
+    return 8 * len(_grid(height, stride)) * len(_grid(width, stride)) * channels
 
 
 def _blur(planes: tf.Tensor, stride: int, sigma: float) -> tf.Tensor:
