@@ -12,7 +12,17 @@ if TYPE_CHECKING:
     from tfknn.search import Index
 
 __version__ = "0.2.0"
-__all__ = ["Classifier", "Index", "InputError", "Regressor", "audit", "evaluate", "load", "sweep", "tune"]
+__all__ = [
+    "Classifier",
+    "Index",
+    "InputError",
+    "Regressor",
+    "audit",
+    "evaluate",
+    "load",
+    "sweep",
+    "tune",
+]
 
 # Names load on first use, so that the command's --help need not wait for TensorFlow.
 _HOMES = {

@@ -81,15 +81,17 @@ class Arguments:
         words = [sys.executable, "-m", "tfknn.main", self.command]
         always = [] if self.uses_export else ["dataset", "k", "metric", "weights"]
         for name in COMMANDS[self.command].flags:
-            value = getattr(self, name)
-            if name in ("preset", "json", "output") or not (name in always or self.given(name)):
-                continue
-            is_path = name in _PATHS or (name == "dataset" and value != "sample" and _exists(value))
-            if value and is_path and "://" not in value:
-                words.append(f"--{name}={os.path.abspath(os.path.expanduser(value))}")
-            else:
-                words.append(self._values[name].serialize())
+            if name not in ("preset", "json", "output") and (name in always or self.given(name)):
+                words.append(self.as_word(name))
         return shlex.join(filter(None, words))
+
+    def as_word(self, name: str) -> str:
+        """A flag with its value, to be given in any folder; empty if it has no value."""
+        value = getattr(self, name)
+        is_path = name in _PATHS or (name == "dataset" and value != "sample" and _exists(value))
+        if value and is_path and "://" not in value:
+            return f"--{name}={os.path.abspath(os.path.expanduser(value))}"
+        return self._values[name].serialize()
 
     def _check_command(self) -> None:
         if self.command not in COMMANDS:

@@ -9,7 +9,7 @@ from absl import flags
 
 import tfknn
 from tfknn import data
-from tfknn.config import ModelConfig
+from tfknn.config import SCORES, ModelConfig
 from tfknn.pictures import CONVENTIONS
 
 READING = [field.name for field in dataclasses.fields(data.Options)]
@@ -66,6 +66,22 @@ def define() -> flags.FlagValues:
     add(choice, "convention", None, "How pictures are framed.", enum_values=CONVENTIONS)
     add(integer, "max_k", None, "Try each k from 1 to this. Default: 30.", lower_bound=1)
     add(integer, "validation_size", 10_000, "The training rows that choose k.", lower_bound=1)
+    add(
+        choice,
+        "score",
+        None,
+        "What `tune` goes by. Default: accuracy, or rmse.",
+        enum_values=[*SCORES],
+    )
+    add(string, "save_flags", None, "Write the chosen model's flags to this file, for --flagfile.")
+    add(
+        number,
+        "near_distance",
+        None,
+        "Rows at most this far apart are near duplicates.",
+        lower_bound=0,
+    )
+    add(integer, "max_suspects", None, "How many to list. Default: 5% of the rows.", lower_bound=1)
     add(number, "worker_timeout", 120, "Seconds to wait for TF_CONFIG's workers.", lower_bound=1)
     add(switch, "json", False, "Print the result as one JSON object.")
     add(string, "output", None, "Write each example's result to this CSV file.")

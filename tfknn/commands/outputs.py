@@ -22,7 +22,7 @@ from tfknn.errors import InputError
 Columns = list[tuple[str, Sequence[Any]]]
 
 # The flags that name a file to write, and those that name a folder to write in.
-_FILES = ("output", "report")
+_FILES = ("output", "report", "save_flags")
 _FOLDERS = ("save_pictures", "log_dir")
 # No reader of a folder opens these, so a run may write its results there again.
 _RESULT_SUFFIXES = (".csv", ".html", ".flags")

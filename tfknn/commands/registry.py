@@ -13,6 +13,8 @@ _BUILDING = ["preset", *DATA, *MODEL, "convention", "log_dir", "json"]
 _SCORING = [*_BUILDING, "max_k", "worker_timeout", "output", "report"]
 _PREDICTING = ["model_dir", "output", "kaggle", "save_pictures"]
 _EXPORTED = ["model_dir", "k", "max_distance", "convention", "log_dir", "json", "output"]
+_VOTING = ["weights", "ties", "temperature", "max_distance"]
+_AUDITING = ["model_dir", "near_distance", "max_suspects", "json", "output", "report"]
 
 
 class Command(NamedTuple):
@@ -45,6 +47,23 @@ COMMANDS = {
     "sweep": Command(
         "score every k from one search, and choose one by leave-one-out",
         [*(name for name in _SCORING if name not in ("k", "max_distance")), "validation_size"],
+    ),
+    "tune": Command(
+        "choose the metric, feature steps, weighting and k, on the training rows",
+        [
+            *(name for name in _BUILDING if name not in ("max_distance", "convention", "log_dir")),
+            *("score", "save_flags", "max_k", "validation_size"),
+        ],
+    ),
+    "audit": Command(
+        "list duplicates, and the rows whose neighbours disagree with their labels",
+        ["preset", *DATA, *(name for name in MODEL if name not in _VOTING), *_AUDITING],
+        with_export=[
+            "k",
+            "convention",
+            *_AUDITING,
+            *(n for n in DATA if n not in ("train_size", "task")),
+        ],
     ),
     "predict": Command(
         "label tables, pictures, folders of pictures, and .npy and IDX files",

@@ -96,7 +96,9 @@ def audit(
     ]
 
     if steps_using_labels(model.config) and len(nearest) > 1:  # They have learnt the wrong ones.
-        order, searches = leave_one_out.search(distinct, np.arange(len(nearest)), _width(distinct, k))
+        order, searches = leave_one_out.search(
+            distinct, np.arange(len(nearest)), _width(distinct, k)
+        )
         others[: len(nearest), : _width(distinct, k)] = _joined(searches, None)[1][order]
     neighbors = _neighbor_rows(copies, equal.of_row, others, k)
     found = [
@@ -162,7 +164,9 @@ def _search(
     return distances, others
 
 
-def _joined(searches: Iterable[leave_one_out.Search], progress: Progress | None) -> list[np.ndarray]:
+def _joined(
+    searches: Iterable[leave_one_out.Search], progress: Progress | None
+) -> list[np.ndarray]:
     found = []
     for _, points, neighbors in searches:
         found.append(neighbors)

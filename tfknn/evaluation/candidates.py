@@ -89,7 +89,10 @@ def _for_images(model: Model, fixed: Changes) -> list[Changes]:
             if stride:
                 columns = gradient_columns((height, width, channels), stride)
             if columns >= fixed.get("components", 0):
-                steps = {"gradient_stride": stride, "components": project * _components(model, columns)}
+                steps = {
+                    "gradient_stride": stride,
+                    "components": project * _components(model, columns),
+                }
                 tried.append({"metric": "l2", "deskew": deskew, **steps})
     return tried
 

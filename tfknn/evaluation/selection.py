@@ -82,30 +82,37 @@ class Selection:
         found: list[tuple[ModelConfig, Candidate]] = []
         for space in spaces:
             found += [(space, each) for each in self._candidates(model, space, np.sort(rows))]
-            margin = _MARGIN * self._standard_error(min(c.smoothed_loss for _, c in found), len(rows))
+            margin = _MARGIN * self._standard_error(
+                min(c.smoothed_loss for _, c in found), len(rows)
+            )
             found.sort(key=lambda pair: pair[1].smoothed_loss + margin * _cost(pair[1].config))
             progress(found[0][1])
         return found
 
-    def _candidates(self, model: Model, space: ModelConfig, rows: np.ndarray) -> Iterator[Candidate]:
+    def _candidates(
+        self, model: Model, space: ModelConfig, rows: np.ndarray
+    ) -> Iterator[Candidate]:
         """A candidate for each weighting, from one search."""
         size = model.examples.count
         usual = int(np.clip(math.sqrt(size) / 3, *_USUAL_MAX_K))
         k = self.fixed.get("k") or min(self.max_k or usual, size - 1)
+        ks = np.arange(self.fixed.get("k", 1), k + 1)
         order, searches = leave_one_out.search(model, rows, k, space)
         votes: dict[ModelConfig, list[np.ndarray]] = {}
         for searcher, points, neighbors in searches:
             if not votes:
                 distances, classify = neighbors.distances.numpy(), isinstance(model, Classifier)
-                votes = {each: [] for each in candidates.votes(space, self.fixed, distances, classify)}
+                votes = {
+                    each: [] for each in candidates.votes(space, self.fixed, distances, classify)
+                }
             for config, predictions in votes.items():
-                weights = searcher.weigh(points, neighbors, config)
-                predictions.append(searcher.running_votes(neighbors.indices, weights))
+                weights = searcher.weigh(points, neighbors, config.weights, config)
+                running = searcher.running_votes(neighbors.indices, weights)
+                predictions.append(running[:, ks - 1])
         truth = model.labels[rows]
         for config, predictions in votes.items():
-            ks = np.arange(self.fixed.get("k", 1), k + 1)
             by_k = np.concatenate(predictions)[order].swapaxes(0, 1)
-            scores = np.array([self._score(truth, by_k[each - 1]) for each in ks])
+            scores = np.array([self._score(truth, each) for each in by_k])
             losses = smoothed(scores if self.score == "rmse" else 1 - scores, ks)
             best = losses.argmin()
             chosen = dataclasses.replace(config, k=ks[best])

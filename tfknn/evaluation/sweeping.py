@@ -109,4 +109,5 @@ def default_max_k(model: Model) -> int:
 
 def weightings(model: Model) -> list[str]:
     """The weightings that a sweep tries."""
-    return list(dict.fromkeys(["uniform", "distance", model.weights]))
+    inverse = [] if model.metric == "dot" else ["distance"]  # Those distances can be negative.
+    return list(dict.fromkeys(["uniform", *inverse, model.weights]))

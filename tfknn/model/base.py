@@ -230,8 +230,14 @@ class Model(tf.Module, abc.ABC):
             lambda checked: self.index.examples.map_queries(function, features(checked)), rows
         )
 
-    def weigh(self, points: tf.Tensor, neighbors: Neighbors, name: str | None = None) -> tf.Tensor:
-        """`[queries, k]` weights, by the model's weighting or by the one that is named."""
+    def weigh(
+        self,
+        points: tf.Tensor,
+        neighbors: Neighbors,
+        name: str | None = None,
+        config: ModelConfig | None = None,
+    ) -> tf.Tensor:
+        """`[queries, k]` weights, by the model's weighting and options or by those given."""
 
         def offsets(chunk: slice) -> tf.Tensor:
             metric = metrics.create(self.metric, self.config.p, self.parts.categories)
@@ -243,7 +249,7 @@ class Model(tf.Module, abc.ABC):
         near = voting.Neighborhood(
             neighbors.distances, classes, offsets, self.index.examples.columns
         )
-        return lookup("weights", name or self.weights, WEIGHTINGS)(near, self.config)
+        return lookup("weights", name or self.weights, WEIGHTINGS)(near, config or self.config)
 
     def traced_variables(self) -> list[tf.Variable]:
         """Prepares for tracing, and gives the variables that a traced `answer` reads."""
