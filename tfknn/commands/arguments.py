@@ -80,6 +80,8 @@ class Arguments:
         """A shell command that gives this run's result again, in any folder and environment."""
         words = [sys.executable, "-m", "tfknn.main", self.command]
         always = [] if self.uses_export else ["dataset", "k", "metric", "weights"]
+        if self.command == "audit":  # Its k has another default.
+            always = [name for name in always if name != "k"]
         for name in COMMANDS[self.command].flags:
             if name not in ("preset", "json", "output") and (name in always or self.given(name)):
                 words.append(self.as_word(name))

@@ -8,7 +8,7 @@ from tfknn import data, report
 from tfknn._internal import text
 from tfknn._internal.batches import iterate
 from tfknn.commands.job import Job
-from tfknn.evaluation import Sweep, Trial
+from tfknn.evaluation import Audit, Sweep, Trial
 
 
 def trial_page(job: Job, trial: Trial, k: int, sweep: Sweep | None) -> str:
@@ -17,6 +17,13 @@ def trial_page(job: Job, trial: Trial, k: int, sweep: Sweep | None) -> str:
     training = training_rows(job)
     scored = training.select(trial.rows) if job.test is None else part_rows(job.test)
     return report.render(run, trial, k, scored, training, sweep)
+
+
+def audit_page(job: Job, audit: Audit, facts: list[tuple[str, str]]) -> str:
+    """The report of an audit."""
+    run = report.Run(job.name, facts, job.arguments.repeating_command())
+    test = None if job.test is None else part_rows(job.test)
+    return report.render_audit(run, audit, training_rows(job), test)
 
 
 def training_rows(job: Job) -> report.Rows:

@@ -1,4 +1,4 @@
-"""Chooses a model's settings on its training rows, and scores that choice on rows held out of it."""
+"""Chooses a model's settings on its training rows, and scores the choice on held-out rows."""
 
 import dataclasses
 import functools

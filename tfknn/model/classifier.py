@@ -122,9 +122,21 @@ class Classifier(Model):
         return {name: tf.ensure_shape(found[name], shapes.get(name, [None])) for name in found}
 
     def running_votes(self, indices: Any, weights: Any) -> np.ndarray:
-        count = tf.constant(len(self.classes))
-        voters, weights = self._classes_of(indices), tf.convert_to_tensor(weights)
-        return self.classes[voting.winners(voters, weights, count, self.ties, True)]
+        voters, weights = self.class_numbers[np.asarray(indices)], np.asarray(weights)
+        # Only the neighbours' classes have votes. Numbered from 0 for each query, in their order,
+        # they make the one-hot labels narrow however many classes there are.
+        order = np.argsort(voters, axis=1)
+        ordered = np.take_along_axis(voters, order, 1)
+        ranks = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) != 0, 1, np.int32)
+        local, classes = np.empty_like(ranks), np.empty_like(voters)
+        np.put_along_axis(local, order, ranks, 1)
+        np.put_along_axis(classes, ranks, ordered, 1)
+        widths, winners = 2 ** np.frexp(ranks[:, -1])[1], np.zeros_like(ranks)
+        for width in np.unique(widths[widths > 1]):
+            some = widths == width
+            votes = map(tf.constant, (local[some], weights[some], np.int32(width)))
+            winners[some] = voting.winners(*votes, self.ties, True)
+        return self.classes[np.take_along_axis(classes, winners, 1)]
 
     def _learn_labels(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         self.classes, numbers = text.factorize(self.labels)

@@ -1,7 +1,8 @@
-"""Self-contained HTML pages: the one about a trial, and the parts for others."""
+"""Self-contained HTML pages: about a trial, and about an audit."""
 
+from tfknn.report.audit import render_audit
 from tfknn.report.examples import Rows, Viewer
 from tfknn.report.page import render
 from tfknn.report.templates import Run
 
-__all__ = ["Rows", "Run", "Viewer", "render"]
+__all__ = ["Rows", "Run", "Viewer", "render", "render_audit"]
