@@ -93,8 +93,8 @@ def _print(job: Job, found: Audit) -> None:
             continue
         tested = f", test rows {counts['test_rows']:,}" if job.test else ""
         print(
-            f"\n{kind.capitalize()} duplicates: groups {counts['groups']:,}, with conflicting labels "
-            f"{counts['conflicting']:,}, training rows {counts['train_rows']:,}{tested}"
+            f"\n{kind.capitalize()} duplicates: groups {counts['groups']:,} (conflicting "
+            f"{counts['conflicting']:,}), training rows {counts['train_rows']:,}{tested}"
         )
         _print_groups(job, [group for group in found.duplicates if group.exact == exact])
     _print_suspects(found, found.suspects, "training")

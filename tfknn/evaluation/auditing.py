@@ -194,7 +194,9 @@ def _describe(
         labels = trained[2] + tested[2]
         conflicting = labels.count(labels[0]) < len(labels)
         groups.append(Duplicates(exact, distance, conflicting, *trained, *tested))
-    return sorted(groups, key=lambda group: (not group.conflicting, group.distance))
+    return sorted(
+        groups, key=lambda group: (not group.test_rows, not group.conflicting, group.distance)
+    )
 
 
 def _suspects(model: Model, part: _Part, neighbors: np.ndarray, most: int | None) -> list[Suspect]:

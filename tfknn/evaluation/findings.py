@@ -54,7 +54,8 @@ class Audit:
     """The outcome of `audit`.
 
     Attributes:
-        duplicates: the exact groups, then the near ones; of each, the conflicting ones first.
+        duplicates: the exact groups, then the near ones. Of each, those with test rows come
+            first, and then the conflicting ones.
         suspects, test_suspects: training rows and test rows, the most suspect first.
         near_distance: the distance up to which rows are near duplicates.
         typical_distance: the median distance from a training row to its nearest unequal one.
