@@ -139,6 +139,8 @@ def _print(job: Job, tuning: Tuning, test: Score | None) -> None:
     if test:
         figure = _figure(test, tuning.score)
         facts.append(("test", f"{figure} on {test.total:,} test examples, which had no say"))
+    if tuning.config.k == tuning.max_k and not job.arguments.given("k"):
+        facts.append(("note", "That is the last k tried; a larger --max_k may do better."))
     if path := job.arguments.save_flags:
         facts.append(("saved", f"{path}, for --flagfile"))
     console.print_facts([*facts, ("time", str(job.phases))])

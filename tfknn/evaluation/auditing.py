@@ -160,7 +160,7 @@ def _search(
         searches = trials.search(distinct, queries, queries.count, min(k, size))
         distances[size:], others[size:] = _joined(searches, progress)
     if progress:
-        progress(everything.count - len(firsts))
+        progress(everything.count - len(firsts) + (size == 1))
     return distances, others
 
 

@@ -67,6 +67,12 @@ class Selection:
             spaces = [space for space in spaces if space in list(best)[:_FINALISTS]]
         return [each for _, each in self._round(model, spaces, self.validation_size, progress)]
 
+    def largest_k(self, model: Model) -> int:
+        """How many neighbours are searched for."""
+        size = model.examples.count
+        usual = int(np.clip(math.sqrt(size) / 3, *_USUAL_MAX_K))
+        return self.fixed.get("k") or min(self.max_k or usual, size - 1)
+
     def _needs_sample(self, model: Model, spaces: int) -> bool:
         return spaces > _FINALISTS and model.examples.count > 2 * _SAMPLE_QUERIES[0]
 
@@ -93,9 +99,7 @@ class Selection:
         self, model: Model, space: ModelConfig, rows: np.ndarray
     ) -> Iterator[Candidate]:
         """A candidate for each weighting, from one search."""
-        size = model.examples.count
-        usual = int(np.clip(math.sqrt(size) / 3, *_USUAL_MAX_K))
-        k = self.fixed.get("k") or min(self.max_k or usual, size - 1)
+        k = self.largest_k(model)
         ks = np.arange(self.fixed.get("k", 1), k + 1)
         order, searches = leave_one_out.search(model, rows, k, space)
         votes: dict[ModelConfig, list[np.ndarray]] = {}

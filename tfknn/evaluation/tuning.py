@@ -35,12 +35,14 @@ class Tuning:
         held_out: the score on rows that had no say in the settings which predicted them.
         nested: whether those are all the rows, each predicted by a choice made without its fold.
             Otherwise they are rows that were kept out of the one choice.
+        max_k: the largest k that was tried.
     """
 
     candidates: list[Candidate] = dataclasses.field(repr=False)
     score: str
     held_out: Score
     nested: bool
+    max_k: int
     _untuned: Model = dataclasses.field(repr=False)
 
     @property
@@ -113,7 +115,7 @@ def tune(
         predictions.append(evaluate(chosen, rows, plain.labels[fold]).predictions)
         advance()
     held_out = _score(model, np.concatenate(folds), np.concatenate(predictions))
-    return Tuning(ranked, selection.score, held_out, nested, model)
+    return Tuning(ranked, selection.score, held_out, nested, selection.largest_k(choices[0]), model)
 
 
 def _fixed_options(model: Model, names: Collection[str]) -> dict[str, Any]:
