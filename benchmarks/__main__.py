@@ -4,7 +4,7 @@ import argparse
 import pathlib
 import tempfile
 
-from benchmarks import commands, http_load, interfaces, readers, scale, search, table
+from benchmarks import commands, evaluation, http_load, interfaces, readers, scale, search, table
 from benchmarks.inputs import Inputs
 
 _SECTIONS = {
@@ -14,6 +14,7 @@ _SECTIONS = {
     "interfaces": interfaces.rows,
     "readers": readers.rows,
     "commands": commands.rows,
+    "evaluation": evaluation.rows,
     "http": http_load.rows,
     "scale": scale.rows,
 }

@@ -154,7 +154,7 @@ def _columns(found: Audit) -> outputs.Columns:
     """A line for each row of each group, and for each suspect."""
     lines: list[dict[str, Any]] = []
     for number, group in enumerate(found.duplicates, 1):
-        common = {"finding": "exact" if group.exact else "near", "number": number}
+        common: dict[str, Any] = {"finding": "exact" if group.exact else "near", "number": number}
         common |= {"conflicting": group.conflicting, "distance": group.distance}
         parts = {"train": (group.ids, group.labels), "test": (group.test_ids, group.test_labels)}
         for part, members in parts.items():

@@ -79,7 +79,9 @@ def _for_columns(model: Model) -> list[Changes]:
 
 
 def _for_images(model: Model, fixed: Changes) -> list[Changes]:
-    height, width, channels = image_shape(model.examples.shape) or ()
+    shape = image_shape(model.examples.shape)
+    assert shape  # Else the model could not have image steps.
+    height, width, channels = shape
     coarse, fine = (max(round(max(height, width) / points), 1) for points in _GRID_POINTS)
     tried: list[Changes] = [{"metric": metric} for metric in ("l1", "l2", "cosine")]
     # Deskewing is for ink on a plain ground, which is grey.
@@ -87,7 +89,7 @@ def _for_images(model: Model, fixed: Changes) -> list[Changes]:
         for stride, project in ((coarse, False), (coarse, True), (fine, True)):
             stride, columns = fixed.get("gradient_stride", stride), model.examples.columns
             if stride:
-                columns = gradient_columns((height, width, channels), stride)
+                columns = gradient_columns(shape, stride)
             if columns >= fixed.get("components", 0):
                 steps = {
                     "gradient_stride": stride,

@@ -94,7 +94,12 @@ def sweep(
     test = None if examples is None else run_trial(model, examples, labels, max_k, names, progress)
     by_weights = {
         name: [
-            SweepResult(k, name, validation.score(k, name), test.score(k, name) if test else None)
+            SweepResult(
+                k,
+                name,
+                validation.score(k, name, False),
+                test.score(k, name, False) if test else None,
+            )
             for k in range(1, max_k + 1)
         ]
         for name in names

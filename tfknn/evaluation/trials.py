@@ -46,8 +46,9 @@ class Trial:
         neighbors: NumPy arrays of `[examples, k]`; with one k, of the nearest neighbour alone.
         weights: those neighbours' weights, for each weighting.
         predictions: `[examples, len(ks), ...]` for each weighting.
-        leaders: `[examples, 5]`, the classes with most votes at the model's own k and weighting,
-            as positions in `model.classes` or -1. It has no columns for ten classes or fewer.
+        leaders: `[examples, 5]`, the classes with most votes at the one k and the model's weighting,
+            as positions in `model.classes` or -1. It has no columns for ten classes or fewer, or
+            where every k is kept.
         rows: under leave-one-out, the training rows that were scored.
     """
 
@@ -60,17 +61,19 @@ class Trial:
     leaders: np.ndarray
     rows: np.ndarray | None
 
-    def score(self, k: int, weights: str) -> Score:
-        """The score of the first k neighbours' vote."""
+    def score(self, k: int, weights: str, top5: bool = True) -> Score:
+        """The score of the first k neighbours' vote. Top-5 accuracy takes time, and is optional."""
         model, nearest = self.model, self.neighbors.distances[:, 0]
         common = (self.truth, self.predictions[weights][:, self.ks.index(k)])
         common += (nearest, model.config.max_distance)  # type: ignore[assignment]
         if not isinstance(model, Classifier):
             return Regression(*common)
         majority = model.classes[np.bincount(model.class_numbers).argmax()]
-        in_top = None
-        if self.leaders.size and (k, weights) == (model.k, model.weights):
-            hits = (model.classes[self.leaders] == self.truth[:, None]) & (self.leaders >= 0)
+        in_top, leaders = None, self.leaders[:, : _TOP * (weights == model.weights)]
+        if top5 and self.ks[0] == 1:
+            leaders = _leaders(model, self.neighbors.indices[:, :k], self.weights[weights][:, :k])
+        if leaders.size:
+            hits = (model.classes[leaders] == self.truth[:, None]) & (leaders >= 0)
             in_top = hits.any(axis=1)
         return Classification(*common, majority=majority, in_top5=in_top)
 
@@ -172,23 +175,23 @@ def _vote(
     kept = tf.nest.map_structure(
         lambda part: part.numpy()[:, : None if every_k else 1].copy(), (neighbors, weights)
     )
-    leaders = _leaders(model, neighbors, weights.get(model.weights))
+    own = None if every_k else weights.get(model.weights)
+    leaders = _leaders(model, neighbors.indices, own)
     return _Step(kept[0], kept[1], predictions, leaders)
 
 
-def _leaders(model: Model, neighbors: Neighbors, weights: tf.Tensor | None) -> np.ndarray:
+def _leaders(model: Model, indices: Any, weights: Any) -> np.ndarray:
     """`[examples, 5]` class numbers by their votes; of equal ones the lowest comes first."""
-    count, k = neighbors.indices.shape
     many = isinstance(model, Classifier) and len(model.classes) >= _FEWEST_CLASSES_FOR_TOP
-    if weights is None or k < model.k or not many:
-        return np.zeros((count, 0), np.int32)
-    classes = model.class_numbers[neighbors.indices.numpy()[:, : model.k]]
+    if weights is None or not many:
+        return np.zeros((len(indices), 0), np.int32)
+    classes = model.class_numbers[np.asarray(indices)]
     # Only the neighbours' classes have votes, so these are tallied in runs of equal classes.
     order = np.argsort(classes, axis=1, kind="stable")
     classes = np.take_along_axis(classes, order, 1)
     starts = np.diff(classes, axis=1, prepend=-1) != 0
     tallies = np.zeros(classes.shape)
-    sorted_weights = np.take_along_axis(weights.numpy(), order, 1)
+    sorted_weights = np.take_along_axis(np.asarray(weights), order, 1)
     tallies[starts] = np.add.reduceat(sorted_weights.ravel(), np.flatnonzero(starts))
     best = np.argsort(-tallies, axis=1, kind="stable")[:, :_TOP]
     return np.where(
