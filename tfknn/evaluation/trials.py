@@ -46,8 +46,8 @@ class Trial:
         neighbors: NumPy arrays of `[examples, k]`; with one k, of the nearest neighbour alone.
         weights: those neighbours' weights, for each weighting.
         predictions: `[examples, len(ks), ...]` for each weighting.
-        leaders: `[examples, 5]`, the classes with most votes at the one k and the model's weighting,
-            as positions in `model.classes` or -1. It has no columns for ten classes or fewer, or
+        leaders: `[examples, 5]`, the classes with most votes by the model's weighting, as
+            positions in `model.classes` or -1. It has no columns for ten classes or fewer, or
             where every k is kept.
         rows: under leave-one-out, the training rows that were scored.
     """
