@@ -37,6 +37,7 @@ class LayoutTest(TableTestCase):
                 "g\n", "g,\n"
             ),
             "blank rows": "\n" + CLEAN.replace("\n", "\n,,\n \n\n"),
+            "row of dashes": CLEAN.replace("label\n", "label\n---,-,\n"),
             "title": "Pets, weighed\n\n" + CLEAN,
             "padded title": "Pets,,\n,,\n" + CLEAN,
             "comment": "# weighed, measured, named, and then, sorted\n" + ROWS,
@@ -55,6 +56,12 @@ class LayoutTest(TableTestCase):
         source = self.read(text)
         self.assertTable(source.train, [[1.5, 1.6, 5.5, 5.6], [7] * 4], [0, 0, 1, 1])
         self.assertEqual((source.columns, source.train.ids.tolist()), (("x", "y"), [1, 2, 3, 4]))
+
+    def test_a_header_may_lack_the_name_of_the_label(self):
+        for text in ("width,height\n" + ROWS, "width,height\ncat,1.5,20\ndog,-2.25,10\ncat,3,40\n"):
+            source = self.read(text)
+            self.assertTable(source.train)
+            self.assertEqual(source.columns, ("width", "height"))
 
     def test_a_table_of_words_keeps_its_first_row_unless_it_is_a_header(self):
         rows = "p,x,y\ne,x,n\ne,b,y\np,b,n\n"

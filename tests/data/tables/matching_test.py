@@ -11,9 +11,14 @@ class MatchingTest(TableTestCase):
         return self.read(training, test_data=str(self.write("test.csv", test)), **options).test
 
     def test_columns_are_matched_by_header(self):
-        test = self.read_test(CLEAN, "Label,id,HEIGHT,width\ndog,7,2,1\n")
+        test = self.read_test(CLEAN, "Label,id,HEIGHT,wid th\ndog,7,2,1\n")
         self.assertTable(test, [[1], [2]], ["dog"])
         self.assertEqual((test.ids.tolist(), test.id_column), ([7], "id"))
+
+    def test_the_number_of_the_label_is_not_applied_to_a_file_without_labels(self):
+        options = {"label_column": "1", "ignore_columns": ("name",)}
+        test = self.read_test("kind,name,a\nx,Bo,1\n", "name,a\nAl,2\n", **options)
+        self.assertTable(test, [[2]], None)
 
     def test_columns_get_their_training_type(self):
         training = "doors,size,label\nmore,1,x\nfew,2,y\n"

@@ -126,6 +126,9 @@ class IdsTest(TableTestCase):
         chosen = self.read(text, id_column="code")
         self.assertEqual((chosen.id_column, chosen.columns), ("code", ("x",)))
 
+    def test_the_label_cannot_be_the_id(self):
+        self.assertIn("the same column", self.refusal(CLEAN, label_column="3", id_column="label"))
+
     def test_ids_that_repeat_give_way_to_lines(self):
         source = self.read("id,a,label\n7,1,x\n7,2,y\n")
         self.assertEqual((source.columns, source.id_column), (("a",), None))

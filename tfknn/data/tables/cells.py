@@ -152,8 +152,8 @@ class Cells:
         # NaN fails this test too.
         if all(np.abs(chunk.fill_null(0)).max(initial=0) < 2**53 for chunk in values.chunks):
             return Column(values)
-        values = pc.if_else(pc.is_nan(values), None, values)
         sizes = np.abs(values.to_numpy())
+        values = pc.if_else(pc.is_finite(values), values, None)
         for row in np.flatnonzero(sizes >= 2**53).tolist():
             digits = self.written(at)[row].as_py().lstrip("+-")
             if np.isinf(sizes[row]):

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tfknn.data.tables.cells import MISSING, NUMBER, is_numeric
-from tfknn.data.tables.layout import HEAD_ROWS, Hints, Layout, Row, without_blanks
+from tfknn.data.tables.cells import MISSING, is_numeric
+from tfknn.data.tables.layout import BLANK, HEAD_ROWS, Hints, Layout, Row, without_blanks
 from tfknn.data.tables.table import Table, key
 from tfknn.errors import InputError
 
@@ -24,6 +24,7 @@ MAX_LINE_CHARACTERS = 4 * 10**6
 
 # The comma comes late because it is also a decimal mark, and equal evidence goes to the earlier.
 _DELIMITERS = "\t;|,"
+_PLAIN_NUMBERS = re.compile(r"([-+]?+[.0-9]++([eE][-+]?+[0-9]++)?+ ?+)++")
 _BYTES = frozenset(map(str, range(256)))
 
 
@@ -94,7 +95,7 @@ def _rows(path: Path, text: bytes, delimiter: str, width: int | None = None) -> 
 
 
 def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> Table | None:
-    """The table, if each line is empty or one whole row."""
+    """The table, if all rows but the empty ones have the same length."""
     first_line, quoted = layout.head[0].line, b'"' in text
     # A block should fit the cache, and yet hold many rows.
     block = int(np.clip(2500 * layout.width, 2**20, 4 * MAX_LINE_CHARACTERS))
@@ -115,8 +116,8 @@ def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> 
             ),
         )
 
-    def reread(column: int, lines: np.ndarray) -> pa.ChunkedArray:
-        return parse(as_text)[column].take(lines - first_line)
+    def reread(column: int, wanted: np.ndarray) -> pa.ChunkedArray:
+        return parse(as_text)[column].take(np.searchsorted(lines, wanted))
 
     as_text = (pa.string(),) * layout.width
     for types in (_likely_types(text, layout, hints), as_text):
@@ -126,7 +127,10 @@ def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> 
             continue  # A later row is unlike the first ones.
         lines = np.arange(first_line, first_line + len(data))
         if quoted and lines[-1] != text.count(b"\n") + (not text.endswith(b"\n")):
-            return None
+            breaks = _line_breaks(data)
+            if breaks[-1]:
+                return None  # The last cell may have swallowed rows, after an open quotation mark.
+            lines += np.cumsum(breaks) - breaks
         blank = _blank_rows(data)
         table = dataclasses.replace(layout.table(data, lines), reread=reread)
         return table.filter(~blank) if blank.any() else table
@@ -135,8 +139,7 @@ def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> 
 
 def _likely_types(text: bytes, layout: Layout, hints: Hints) -> tuple[pa.DataType, ...]:
     """The types that the first rows suggest. They only save time and memory."""
-    rows = (row.cells for row in layout.head if len(row.cells) == layout.width)
-    columns = [set(column) for column in zip(*rows, strict=True)]
+    columns = list(map(set, layout.columns))
     # Told that pixels are bytes, Arrow is twice as fast. It would read 0x10 as 16, though.
     body = text.find(b"\n")
     as_bytes = layout.width > 64 and text.find(b"x", body) < 0 and text.find(b"X", body) < 0
@@ -150,11 +153,17 @@ def _likely_types(text: bytes, layout: Layout, hints: Hints) -> tuple[pa.DataTyp
         if as_bytes and not is_spelled:
             return pa.uint8()
         values = columns[at].difference(MISSING)
-        if values and all(re.match(NUMBER, cell) and "," not in cell for cell in values):
+        if values and _PLAIN_NUMBERS.fullmatch(" ".join(values)):
             return pa.string() if is_spelled else pa.float64()
         return pa.dictionary(pa.int32(), pa.string())
 
     return tuple(map(likely, range(layout.width)))
+
+
+def _line_breaks(data: pa.Table) -> np.ndarray:
+    """[rows]: how many line breaks there are inside each row's cells."""
+    texts = (column.cast(pa.string()) for column in data.columns if not is_numeric(column))
+    return np.sum([pc.count_substring(column, "\n").to_numpy() for column in texts], axis=0)
 
 
 def _blank_rows(data: pa.Table) -> np.ndarray:
@@ -162,7 +171,7 @@ def _blank_rows(data: pa.Table) -> np.ndarray:
     # Numbers come first, as they are the quickest to check.
     for column in sorted(data.columns, key=lambda column: not is_numeric(column)):
         if not is_numeric(column):
-            trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+            trimmed = pc.utf8_trim(column.cast(pa.string()), BLANK)
             blank &= pc.equal(trimmed, "").to_numpy()
         else:
             blank &= column.is_null().to_numpy()

@@ -100,7 +100,8 @@ class Finder:
 
     def advice(self) -> str:
         """A sentence that lists the likely label columns as options."""
-        names = self._named(_NAME) + self._named(_QUANTITY_NAME)
+        flag = [at for at in self._ends[1:] if self._is_flag(at) and not self._regress]
+        names = self._named(_NAME) + flag + self._named(_QUANTITY_NAME)
         classes = [at for at in self._among if self._is_classes(at) and not self._regress]
         classes.sort(key=lambda at: (at not in self._ends, self._profile(at).size))
         likely = list(dict.fromkeys([*names, *self._ends[1:], *classes]))
@@ -132,6 +133,9 @@ class Finder:
     def _is_classes(self, at: int) -> bool:
         return self._profile(at).words or self._profile(at).codes
 
+    def _is_flag(self, at: int) -> bool:
+        return self._profile(at).codes and self._profile(at).size == 2
+
     def _fits_its_name(self, at: int) -> bool:
         if at in self._named("y"):
             return at in self._ends and (self._regress or self._is_classes(at))
@@ -143,7 +147,7 @@ class Finder:
         if self._named(_QUANTITY_NAME) or words in self._named(_FEATURE_NAME):
             return True
         if words == last:
-            return bool(self._table.header) and self._profile(first) == (2, False, True)
+            return bool(self._table.header) and self._is_flag(first)
         return any(map(self._stands_out, self._among if self._table.header else self._ends))
 
     def _stands_out(self, at: int) -> bool:

@@ -17,6 +17,8 @@ from tfknn.data.tables.table import Table, key
 from tfknn.errors import InputError
 
 HEAD_ROWS = 40
+BLANK = " \t\r\n\N{NO-BREAK SPACE}-"
+_HEAD_COLUMNS = 200
 _BATCH_CELLS = 2**19
 
 
@@ -48,6 +50,7 @@ class Layout:
         header: the names of the columns, if the file gives them.
         head: the first rows of data.
         width: how many cells a row has.
+        columns: the cells of `head`, by column.
     """
 
     def __init__(self, path: Path, rows: Iterable[Row], hints: Hints) -> None:
@@ -64,6 +67,8 @@ class Layout:
         if not self.head:
             raise InputError(f"{path} has no rows of data")
         self.width = statistics.mode(len(row.cells) for row in self.head)
+        whole = (row.cells for row in self.head if len(row.cells) == self.width)
+        self.columns = list(zip(*whole, strict=True))
         self.header = self._names(first[start]) if has_header else None
 
     def table(self, data: pa.Table, lines: np.ndarray) -> Table:
@@ -97,22 +102,29 @@ class Layout:
         if names[0] == "#" and len(names) > self.width:
             del names[0]
         names[0] = names[0].removeprefix("# ")
-        unnamed = any(any(row.cells[len(names) : self.width]) for row in self.head)
-        distinct = len({row.cells[0] for row in self.head}) == len(self.head)
+        unnamed = sum(any(column) for column in self.columns[len(names) :])
         # R's write.table gives the first column, of row names, no cell in the header.
-        if unnamed and distinct and len(names) == self.width - 1:
+        if unnamed and len(names) == self.width - 1 and self._starts_with_names():
             return ["", *names]
-        if unnamed or any(names[self.width :]):
+        if unnamed > 1 or any(names[self.width :]):
             raise InputError(
                 f"{self._path}: the header on line {header.line} has {len(names)} cells and the "
                 f"rows below have {self.width}; give each column one name"
             )
         return (names + [""] * self.width)[: self.width]
 
+    def _starts_with_names(self) -> bool:
+        first, last = self.columns[0], self.columns[-1]
+        if all(map(_is_word, first)) and not any(map(_is_word, last)):
+            return True
+        return len(set(first)) == len(first) and all(
+            one.isdecimal() or _is_word(one) for one in first
+        )
+
 
 def without_blanks(rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows that have something in them."""
-    return (row for row in rows if any(map(str.strip, row.cells)))
+    """The rows that have more in them than spaces and dashes."""
+    return (row for row in rows if any(cell.strip(BLANK) for cell in row.cells))
 
 
 def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
@@ -151,7 +163,7 @@ def _is_title(row: Row, width: int) -> bool:
 
 
 def _is_header(first: list[str], below: list[list[str]], likely: bool) -> bool:
-    columns = list(zip(first, zip(*below, strict=True), strict=False))
+    columns = list(zip(first[:_HEAD_COLUMNS], zip(*below, strict=True), strict=False))
     over_numbers = [
         cell for cell, column in columns if cell and sum(map(_is_number, column)) >= len(column) / 2
     ]

@@ -83,10 +83,11 @@ def _by_header(cells: Cells, schema: Schema, options: Options) -> _Roles:
     table = cells.table
     found = {name: table.find(name) for name in schema.columns} if _has_header(schema) else {}
     spare = table.others(at for at in [*found.values(), *training.padding(cells)] if at is not None)
-    wanted = schema.target if _has_header(schema) else label.asked_for(options) or schema.target
-    targets = [at for at in table.chosen(wanted) if at in spare]
-    if len(targets) < max(1, len(wanted)):
-        targets = label.by_name(table, spare)[:1] if len(wanted) <= 1 else []
+    # A number would mean a column of the training file, and this file may have no labels.
+    asked = [name for name in label.asked_for(options) if not (found and name.isdecimal())]
+    choices = (table.chosen(schema.target), table.chosen(asked), label.by_name(table, spare))
+    count = len(schema.target or asked) or 1
+    targets = next((one for one in choices if len(set(one) & set(spare)) == count), [])
     spare = [at for at in spare if at not in targets]
     id_columns = table.chosen(filter(None, [options.id_column, schema.id_column]))
     id_columns = [at for at in id_columns if at in spare] + ids.named(table, spare)

@@ -67,8 +67,8 @@ class Table:
         return sorted(set(range(len(self.names))).difference(taken))
 
     def find(self, name: str) -> int | None:
-        """The column of that name, in any letter case unless the case tells two apart."""
-        places = self._places.get(key(name), [])
+        """The column of that name, in any letter case and spacing unless these tell two apart."""
+        places = self._places.get(key(name).replace(" ", ""), [])
         if len(places) > 1:
             places = [at for at in places if self.names[at] == name]
             if len(places) != 1:
@@ -115,7 +115,7 @@ class Table:
     def _places(self) -> dict[str, list[int]]:
         places = collections.defaultdict(list)
         for at, name in enumerate(self.names):
-            places[key(name)].append(at)
+            places[key(name).replace(" ", "")].append(at)
         return places
 
 

@@ -31,6 +31,8 @@ def read_training(path: Path, options: Options) -> Source:
         raise InputError(f"{path}, {fault}")
     targets = table.chosen(asked, "label_column")
     id_columns = table.chosen(asked_id, "id_column")
+    if set(id_columns) & set(targets):
+        raise InputError("`id_column` and `label_column` name the same column; change one")
     ignored = table.chosen(options.ignore_columns, "ignore_columns")
     kept = table.chosen(options.keep_columns, "keep_columns")
     empty = [at for at in padding(cells) if at not in targets]
@@ -65,9 +67,8 @@ def read_training(path: Path, options: Options) -> Source:
     notes += _spelling_notes(cells, [*targets, *features])
     if empty:
         notes.append(f"Skipped what is empty: {listed([table.names[at] for at in empty])}.")
-    # `find` refuses a name that two columns share.
     columns = {table.names[at]: column.values for at, column in features.items()}
-    table.chosen(columns)
+    table.chosen(columns)  # This refuses a name that two columns share.
     labels = label.read(cells, targets, options.task)
     if (images := as_images([*columns.values()])) is not None:
         train = Part.from_arrays(images, labels, row_ids)
