@@ -143,7 +143,7 @@ def grid_predictions(
 def _tables(given: Inputs) -> Iterator[tuple[str, Any, np.ndarray]]:
     for name, column in _TABLES.items():
         path = given.folder.parent / "user-files" / "tables" / name
-        train = data.load(str(path), data.Options(label_column=(column,))).train
+        train = data.load(str(path), data.Options(label_column=column)).train
         yield name, train.table, np.unique(train.labels, return_inverse=True)[1]
     for name in _BUNDLED:
         yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
