@@ -50,6 +50,15 @@ class AuditCommandTest(_Tables):
         for name in ("duplicates", "suspects", "test_suspects"):
             self.assertEqual(exported[name], found[name])
 
+    def test_a_test_file_needs_no_labels(self):
+        self.write_tables()
+        self.write_csv("test.csv", [["name", "x"], ["t1", 12.5], ["t2", 99.5]])
+        text = self.text("audit", *DATA, "--test_size=1", "--output=found.csv", "--report=a.html")
+        self.assertRegex(text, r"r12 +t1 +low\n")
+        self.assertNotIn("test label", text)
+        self.assertEqual(self.read_csv("found.csv")[2][:5], ["exact", "1", "test", "t1", ""])
+        self.assertIn("test t1", (self.folder / "a.html").read_text())
+
     def test_several_targets_and_nothing_to_find(self):
         rows = [[x + 0.5, 1.5, 2.5 + (x == 3)] for x in range(12)]
         self.write_csv("t.csv", [["x", "a", "b"], *rows, rows[8]])

@@ -100,7 +100,7 @@ class AuditTest(tf.test.TestCase):
             [(g.exact, g.ids, g.test_ids, g.conflicting) for g in found.duplicates],
             [(True, ["d"], [7], False), (True, ["a", "b"], [], True), (False, ["c"], [9], False)],
         )
-        self.assertEqual((found.suspects[0].id, found.test_suspects), ("b", []))
+        self.assertEqual((found.suspects[0].id, found.test_suspects), ("b", None))
         self.assertLen(tfknn.audit(model, test, near_distance=0).duplicates, 2)
 
     def test_equal_rows_are_searched_once_and_listed_once(self):

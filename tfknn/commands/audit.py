@@ -76,7 +76,7 @@ def _as_json(job: Job, found: Audit) -> dict[str, Any]:
     lists = ("duplicates", "suspects", "test_suspects")
     unused = ("weights", "ties", "temperature", "max_distance")
     return {
-        **{name: entries(getattr(found, name)) for name in lists},
+        **{name: entries(getattr(found, name) or ()) for name in lists},
         "counts": {kind: found.counts(exact) for kind, exact in _KINDS.items()},
         **{name: value for name, value in job.summary().items() if name not in unused},
         **{name: getattr(found, name) for name in ("k", "near_distance", "typical_distance")},
@@ -98,7 +98,7 @@ def _print(job: Job, found: Audit) -> None:
         )
         _print_groups(job, [group for group in found.duplicates if group.exact == exact])
     _print_suspects(found, found.suspects, "training")
-    if job.test:
+    if found.test_suspects is not None:
         _print_suspects(found, found.test_suspects, "test")
     print()
     console.print_facts([("time", job.phases)])
@@ -153,27 +153,24 @@ def _listed(ids: list[Any]) -> str:
 def _columns(found: Audit) -> outputs.Columns:
     """A line for each row of each group, and for each suspect."""
     lines: list[dict[str, Any]] = []
+    blank = np.full(found.model.labels.shape[1:], None).tolist()  # None for each target.
     for number, group in enumerate(found.duplicates, 1):
         common: dict[str, Any] = {"finding": "exact" if group.exact else "near", "number": number}
         common |= {"conflicting": group.conflicting, "distance": group.distance}
         parts = {"train": (group.ids, group.labels), "test": (group.test_ids, group.test_labels)}
-        for part, members in parts.items():
-            pairs = zip(*members, strict=True)
+        for part, (ids, labels) in parts.items():
+            pairs = zip(ids, labels or [blank] * len(ids), strict=True)
             lines += [common | {"part": part, "id": id_, "label": label} for id_, label in pairs]
     for part, suspects in {"train": found.suspects, "test": found.test_suspects}.items():
-        for number, suspect in enumerate(suspects, 1):
+        for number, suspect in enumerate(suspects or (), 1):
             lines.append(
                 {"finding": "suspect", "number": number, "part": part, **suspect._asdict()}
             )
-    target, blank = (
-        found.model.metadata.target,
-        np.full(found.model.labels.shape[1:], None).tolist(),
-    )
     columns: outputs.Columns = []
     for name in _CSV_COLUMNS:
         if name in ("label", "suggested") and lines:
             cells = np.array([line.get(name, blank) for line in lines], object)
-            columns += outputs.spread(name, cells, target)
+            columns += outputs.spread(name, cells, found.model.metadata.target)
         else:
             columns.append((name, [line.get(name) for line in lines]))
     return columns

@@ -135,7 +135,7 @@ def _test_part(
         if arguments.test_size:
             raise InputError("`test_size` needs a test part; give `test_data`")
         return None, ()
-    if test.labels is None:
+    if test.labels is None and arguments.command != "audit":
         raise InputError("the test part has no labels to score; to label it, use `predict FILE`")
     return _take(test, arguments, "test_size")
 
@@ -145,6 +145,8 @@ def _take(part: data.Part, arguments: Arguments, flag: str) -> tuple[data.Part, 
     if not (size := getattr(arguments, flag)):
         return part, ()
     taken = part.take(size, arguments.sample_seed)
+    if part.labels is None:
+        return taken, ()
     before, after = np.asarray(part.labels), np.asarray(taken.labels)
     dropped = sorted(set(before.tolist()) - set(after.tolist())) if _are_classes(before) else []
     if not dropped:

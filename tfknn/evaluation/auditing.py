@@ -101,11 +101,9 @@ def audit(
         )
         others[: len(nearest), : _width(distinct, k)] = _joined(searches, None)[1][order]
     neighbors = _neighbor_rows(copies, equal.of_row, others, k)
-    found = [
-        _suspects(model, part, rows, max_suspects)
-        for part, rows in ((train, neighbors[:size]), (test, neighbors[size:]))
-    ]
-    return Audit(groups, found[0], found[1], near_distance, typical, k, model, everything)
+    trained = _suspects(model, train, neighbors[:size], max_suspects)
+    tested = None if test.labels is None else _suspects(model, test, neighbors[size:], max_suspects)
+    return Audit(groups, trained, tested, near_distance, typical, k, model, everything)
 
 
 def _checked_k(k: Any, size: int, near_distance: Any, max_suspects: Any) -> int:
@@ -200,8 +198,7 @@ def _describe(
 
 
 def _suspects(model: Model, part: _Part, neighbors: np.ndarray, most: int | None) -> list[Suspect]:
-    if part.labels is None:
-        return []
+    assert part.labels is not None
     rank = suspects.by_classes if isinstance(model, Classifier) else suspects.by_targets
     order, disagreement, suggested = rank(part.labels, model.labels, neighbors)
     rows = order[: most or max(math.ceil(_SUSPECT_SHARE * len(neighbors)), _FEWEST_SUSPECTS)]

@@ -35,7 +35,7 @@ class Groups(NamedTuple):
         """Each group's first row."""
         return self.members[self.starts]
 
-    def rows_of(self, group: int) -> np.ndarray:
+    def rows_of(self, group: int | np.integer) -> np.ndarray:
         """One group's rows."""
         return self.members[self.starts[group] :][: self.sizes[group]]
 

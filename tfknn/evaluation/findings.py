@@ -56,7 +56,8 @@ class Audit:
     Attributes:
         duplicates: the exact groups, then the near ones. Of each, those with test rows come
             first, and then the conflicting ones.
-        suspects, test_suspects: training rows and test rows, the most suspect first.
+        suspects, test_suspects: training rows and test rows, the most suspect first. The
+            latter is None without a test set that has labels.
         near_distance: the distance up to which rows are near duplicates.
         typical_distance: the median distance from a training row to its nearest unequal one.
         k: how many neighbours judged each label.
@@ -66,7 +67,7 @@ class Audit:
 
     duplicates: list[Duplicates]
     suspects: list[Suspect]
-    test_suspects: list[Suspect]
+    test_suspects: list[Suspect] | None
     near_distance: float
     typical_distance: float
     k: int
@@ -84,5 +85,4 @@ class Audit:
         }
 
     def __repr__(self) -> str:
-        lists = ("duplicates", "suspects", "test_suspects")
-        return f"Audit({', '.join(f'{len(getattr(self, name)):,} {name}' for name in lists)})"
+        return f"Audit({len(self.duplicates):,} duplicates, {len(self.suspects):,} suspects)"

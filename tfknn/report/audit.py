@@ -33,7 +33,10 @@ def render_audit(run: Run, audit: Audit, training: Rows, test: Rows | None) -> s
     viewer, model = Viewer(audit.model), audit.model
 
     def show(rows: Rows | None, positions: list[int], labels: Any) -> list[Example]:
-        shown = viewer.show(rows, positions, labels) if rows else []
+        given = labels if len(labels) else model.labels[:1].repeat(len(positions), 0)
+        shown = viewer.show(rows, positions, given) if rows else []
+        if not len(labels):  # A test set may have none.
+            shown = [each._replace(labels=[""] * len(each.labels)) for each in shown]
         return [each._replace(name=f"test {each.name}") if rows is test else each for each in shown]
 
     def of_group(group: Duplicates) -> Card:
@@ -60,7 +63,7 @@ def render_audit(run: Run, audit: Audit, training: Rows, test: Rows | None) -> s
             ("training", audit.suspects, training),
             ("test", audit.test_suspects, test),
         )
-        if rows
+        if rows and found is not None
     }
     return fill(
         "audit.html",
@@ -80,5 +83,5 @@ def render_audit(run: Run, audit: Audit, training: Rows, test: Rows | None) -> s
 def _varied(rows: list[int], labels: list[Any], most: int) -> tuple[list[int], Any]:
     """A few rows and their labels: the first ones, and one whose label differs if any does."""
     other = next((n for n, label in enumerate(labels) if label != labels[0]), 0)
-    places = range(min(most, len(labels))) if other < most else [*range(most - 1), other]
-    return [rows[n] for n in places], [labels[n] for n in places]
+    places = range(min(most, len(rows))) if other < most else [*range(most - 1), other]
+    return [rows[n] for n in places], [labels[n] for n in places if labels]
