@@ -57,6 +57,11 @@ class KerasTest(tf.test.TestCase):
         )
         self.assertNotRegex(str(saved), 'XlaMustCompile"\\s+value {\\s+b: true|PyFunc')
 
+    def test_tensorflows_own_save(self):
+        tf.saved_model.save(self.whole, self.folder / "plain")
+        loaded = tf.saved_model.load(self.folder / "plain")
+        self.assert_answers(loaded.signatures["serving_default"](tf.constant(self.queries)))
+
     def test_new_examples_leave_the_encoder_and_the_old_model_alone(self):
         layer = self.whole.get_layer("knn")
         more = layer.model.add(self.encoder(self.queries), ["new"] * 40)

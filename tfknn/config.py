@@ -165,6 +165,8 @@ class ModelConfig:
             raise InputError(
                 f"the hyperplane vote takes a k of at most {MAX_HYPERPLANE_K}; got {self.k}"
             )
+        if (self.max_distance or 0) < 0 and self.metric != "dot":
+            raise InputError(f"`max_distance` must be 0 or more; got {self.max_distance}")
         if self.weights == "distance" and self.metric == "dot":
             raise InputError(
                 "`weights=distance` divides by distances, and those of `metric=dot` can be "

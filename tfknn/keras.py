@@ -120,8 +120,10 @@ class KNN(keras.layers.Layer):
             kind = type(model).__name__
             raise InputError(f"KNN takes a tfknn Classifier, Regressor or Index; got a {kind}")
         found, columns = signatures.of(model), model.examples.columns
-        # A function keeps Keras from tracking, and exporting, parts that the graph does not read.
         self._held = lambda: (model, found)
+        # As attributes, TensorFlow tracks these for `tf.saved_model.save`.
+        self._module = tf.Module()
+        self._module.parts = [model, *found["serving_default"].variables]
         answer = found["serving_default"].function(found["serving_default"].sample(1, columns))
         outputs = {name: (t.shape.as_list()[1:], t.dtype.name) for name, t in answer.items()}
         self._shapes = json.dumps({"columns": columns, "outputs": outputs})

@@ -122,19 +122,39 @@ def winners(
 ) -> tf.Tensor:
     """The winning class: `[queries]`, or if running `[queries, k]`."""
 
-    def choose(one_hot: tf.Tensor, votes: tf.Tensor) -> tf.Tensor:
+    count, k = tf.unstack(tf.shape(classes), 2)
+
+    def choose(chunk: slice) -> tf.Tensor:
+        one_hot = tf.one_hot(classes[chunk], class_count, dtype=tf.float64)
+        votes = one_hot * weights[chunk, :, None]
         tallies = tf.cumsum(votes, axis=1) if running else tf.reduce_sum(votes, 1, keepdims=True)
         tied = tallies >= tf.reduce_max(tallies, axis=2, keepdims=True) * (1 - _ROUNDING)
         preference = lookup("ties", ties, TIES)(one_hot)
         chosen = tf.argmax(tf.cast(tied, tf.float64) * preference, axis=2, output_type=tf.int32)
         return chosen if running else chosen[:, 0]
 
-    return _count(choose, classes, weights, class_count, tf.int32)
+    return map_chunks(choose, count, tf.maximum(_CHUNK_ELEMENTS // class_count // k, 1), tf.int32)
+
+
+@shared_graph
+def renumbered(classes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each query's classes numbered from 0 in their order, and the class of each such number."""
+    ordered = tf.sort(classes, axis=1)
+    steps = tf.cast(ordered[:, 1:] != ordered[:, :-1], tf.int32)
+    ranks = tf.cumsum(tf.pad(steps, [[0, 0], [1, 0]]), axis=1)
+    local = tf.gather(ranks, tf.searchsorted(ordered, classes), batch_dims=1)
+    count, k = tf.unstack(tf.shape(classes), 2)
+    present = tf.math.unsorted_segment_max(classes, local + tf.range(count)[:, None] * k, count * k)
+    return local, tf.reshape(present, [count, k])
 
 
 def probabilities(classes: tf.Tensor, weights: tf.Tensor, class_count: tf.Tensor) -> tf.Tensor:
     """`[queries, classes]`: each class's share of the vote."""
-    tallies = _count(lambda _, votes: tf.reduce_sum(votes, 1), classes, weights, class_count)
+    count, width = tf.shape(classes, tf.int64)[0], tf.cast(class_count, tf.int64)
+    cells = tf.cast(classes, tf.int64) + tf.range(count)[:, None] * width
+    tallies = tf.reshape(
+        tf.math.unsorted_segment_sum(weights, cells, count * width), [count, width]
+    )
     return tallies / tf.reduce_sum(weights, axis=1, keepdims=True)
 
 
@@ -149,20 +169,3 @@ def means(targets: tf.Tensor, weights: tf.Tensor, running: bool = False) -> tf.T
     total = tf.cumsum if running else tf.reduce_sum
     weights = weights if targets.shape.rank == 2 else weights[..., None]
     return total(targets * weights, axis=1) / total(weights, axis=1)
-
-
-def _count(
-    summarise: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
-    classes: tf.Tensor,
-    weights: tf.Tensor,
-    class_count: tf.Tensor,
-    dtype: tf.DType = tf.float64,
-) -> tf.Tensor:
-    """Summarises the one-hot labels and the votes, `[queries, k, classes]`, chunk by chunk."""
-    count, k = tf.unstack(tf.shape(classes), 2)
-
-    def of_chunk(chunk: slice) -> tf.Tensor:
-        one_hot = tf.one_hot(classes[chunk], class_count, dtype=tf.float64)
-        return summarise(one_hot, one_hot * weights[chunk, :, None])
-
-    return map_chunks(of_chunk, count, tf.maximum(_CHUNK_ELEMENTS // class_count // k, 1), dtype)

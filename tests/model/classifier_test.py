@@ -29,6 +29,18 @@ class ClassifierTest(tf.test.TestCase):
                 reference.classify(self.examples, self.labels, self.queries, *options),
             )
 
+    def test_many_classes(self):
+        labels = self.random.integers(0, 60, 120)
+        for ties in ("lowest", "highest", "nearest"):
+            model = tfknn.Classifier(self.examples, labels, 9, ties=ties)
+            expected = reference.classify(self.examples, labels, self.queries, 9, ties=ties)
+            self.assertAllEqual(model.predict(self.queries), expected)
+        self.assertEqual(model.predict(self.queries[:0]).shape, (0,))
+
+    def test_class_names_may_be_a_list(self):
+        model = tfknn.Classifier([[0.0], [1.0]], [0, 1], k=1, class_names=["no", "ok"])
+        self.assertEqual(model.class_name(1), "ok")
+
     def test_probabilities_follow_the_sorted_classes(self):
         model = tfknn.Classifier(self.examples, self.labels, k=6, weights="distance")
         self.assertAllEqual(model.classes, [-3, 1, 7, 20])
@@ -101,7 +113,11 @@ class ClassifierTest(tf.test.TestCase):
 
     def test_outputs_have_static_shapes_in_a_function(self):
         model = tfknn.Classifier(self.examples, self.labels, 3, max_distance=1, ids=range(120))
-        traced = tf.function(model.answer).get_concrete_function(tf.TensorSpec([None, 4]))
+        with self.assertNoLogs(
+            tf.get_logger(), "WARNING"
+        ):  # AutoGraph warns of what it cannot read.
+            traced = tf.function(model.answer).get_concrete_function(tf.TensorSpec([None, 4]))
+            tf.function(model.predict)(self.queries)
         shapes = {name: t.shape.as_list() for name, t in traced.structured_outputs.items()}
         expected = dict.fromkeys(["label", "vote_share", "known"], [None])  # noqa: RUF024
         expected |= {f"neighbor_{name}": [None, 3] for name in ("indices", "distances", "ids")}
@@ -169,6 +185,7 @@ class ClassifierTest(tf.test.TestCase):
             (lambda: model.add([[6.0]], [5], ids=[3]), "id 3 is already in use"),
             (lambda: model.add([[6.0]], [5], ids=["a"]), "both as integers or both as text"),
             (lambda: model.remove([1, 2]), "no example has the id 2"),
+            (lambda: model.remove(model.ids > 1), "mask"),
             (lambda: model.remove([1, 3]), "every example"),
         ]:
             with self.assertRaisesRegex(tfknn.InputError, message):
@@ -210,6 +227,9 @@ class ClassifierTest(tf.test.TestCase):
             ([0, 1], {"metric": "dot", "weights": "distance"}, "negative"),
             ([0, 1], {"max_distance": float("nan")}, "finite"),
             ([0, 1], {"ids": ["a", "a"]}, "'a' is there 2 times"),
+            ([0, 1], {"max_distance": -1}, "0 or more"),
+            ([0, np.nan], {}, "missing, but row 1"),
+            ([b"\xe9", b"a"], {}, "UTF-8"),
             ([0, 1], {"ids": [7]}, "2 examples but 1 ids"),
             ([0, 1], {"columns": ["a", "b"]}, "1 columns but 2 names"),
         ]:

@@ -77,12 +77,60 @@ class TablesTest(tf.test.TestCase):
             postcode=["01234", "04321"] * 30,
             typed=["1.5", "2"] * 30,
         )
-        table = tfknn.Regressor(frame, range(60)).table
+        with self.assertWarnsRegex(UserWarning, "left out these columns: name"):
+            table = tfknn.Regressor(frame, range(60)).table
         self.assertEqual(list(table.categories), ["colour", "town", "postcode"])
         self.assertEqual(table.numeric, ["size", "mass", "typed"])
         self.assertEqual(
             table.notes[-1], "Left out: name (free text); born, seen (dates); blank (empty)."
         )
+
+    def test_other_kinds_of_pandas_column(self):
+        frame = pd.DataFrame(
+            {
+                "declared": pd.Categorical(range(40)),
+                "bins": pd.cut(np.arange(40), 2),
+                "rooms": [1, 2, 3, "4+"] * 10,
+                "mixed": [1, "2.5"] * 20,
+                "wait": pd.to_timedelta(range(40), "min"),
+                "flag": pd.arrays.SparseArray([0, 1] * 20),
+            }
+        )
+        model = tfknn.Classifier(frame, range(40), k=1)
+        self.assertEqual(list(model.table.categories), ["declared", "bins", "rooms"])
+        self.assertAllEqual(model.examples.read([1])[0, :3], [2.5, 60, 1])
+        self.assertAllEqual(model.predict(frame), range(40))
+
+    def test_numbers_match_the_categories_that_spell_them(self):
+        for values, query in [(["x", "02139"], 2139), (["x", "2.0"], 2.0), (["x", "False"], False)]:
+            model = tfknn.Classifier({"code": values}, [0, 1], k=1)
+            self.assertAllEqual(model.neighbors({"code": [query]}), [[[0]], [[1]]])
+
+    def test_a_label_or_an_id_that_was_left_in_is_no_feature(self):
+        frame = self.mixed(50).assign(y=[0, 1] * 25, tag=range(50))
+        with self.assertWarnsRegex(UserWarning, r"y \(the label\); tag \(the ids\)"):
+            model = tfknn.Classifier(frame, frame["y"], ids=frame["tag"])
+        self.assertEqual(model.metadata.columns, ("size", "colour", "mass", "town"))
+
+    def test_targets_and_numbers_as_names_go_by_name(self):
+        frame = pd.DataFrame({2019: [0.0, 9], 2020: [9.0, 0]})
+        targets = pd.DataFrame({"lat": [1.0, 2], "lon": [30.0, 40]})
+        model = tfknn.Regressor(frame, targets, k=1)
+        self.assertEqual(tfknn.evaluate(model, frame.iloc[:, ::-1], targets.iloc[:, ::-1]).rmse, 0)
+        with self.assertRaisesRegex(tfknn.InputError, "no names"):
+            tfknn.Regressor(frame.to_numpy(), targets, k=1).predict([{"a": 1, "b": 2}])
+
+    def test_standardising_keeps_near_values_of_a_wide_column_apart(self):
+        times = {"time": np.append(np.zeros(3), 1.7e9 + np.arange(100))}
+        model = tfknn.Classifier(times, range(103), k=1, standardize=True)
+        self.assertAllEqual(model.predict(times)[3:], range(3, 103))
+
+    def test_a_removed_rows_category_goes_with_it(self):
+        model = tfknn.Classifier({"pet": ["ape", "cat", "dog"]}, [0, 1, 2], k=1).remove([0])
+        self.assertEqual(
+            (model.table.categories, model.table.fills), ({"pet": ("cat", "dog")}, {"pet": "cat"})
+        )
+        self.assertAllEqual(model.predict({"pet": ["dog", "cat"]}), [2, 1])
 
     def test_numeric_frames_stay_as_given_and_pixels_stay_pixels(self):
         frame = pd.DataFrame({"a": [0.0, 1.0], "b": [0.0, 100.0]})
@@ -122,13 +170,16 @@ class TablesTest(tf.test.TestCase):
             ({"x": [np.inf], "pet": ["cat"]}, "column x must be finite"),
             ({"x": [1, 2], "pet": ["cat"]}, "same length"),
             ({"x": 1, "pet": "cat"}, "column x"),
+            ([{"x": 1, "pet": "cat"}, {"x": 1, "pett": "cat"}], "a row lacks the column pet"),
             ([[1.0, 0.0]], "takes a DataFrame"),
         ]:
             with self.assertRaisesRegex(tfknn.InputError, message):
                 model.predict(queries)
         for table, options, message in [
             ({"x": [*map(str, range(19)), "?"]}, {}, r"row 19 is '\?'"),
-            ({"x": [1, "a"] * 10}, {}, "all numbers or all text"),
+            ({"x": [*map(str, range(14)), *"??????"]}, {}, r"row 14 is '\?'"),
+            ({"x": [f"${n},000" for n in range(1, 21)]}, {}, r"row 0 is '\$1,000'"),
+            ({"x": [[1, 2]] * 20}, {}, "numbers or text"),
             ({"t": 1_700_000_000_000_000_000 + np.arange(20)}, {}, "column t .* 2\\^53"),
             ({"name": [f"n{n}" for n in range(20)]}, {}, r"name \(free text\)"),
             ({"pet": ["a", "b"] * 10}, {"metric": "cosine"}, "categor"),

@@ -108,6 +108,8 @@ def _rows_each(shape: Any, elements: int) -> int:
 
 
 def _as_numbers(data: Any, name: str) -> np.ndarray:
+    if np.ma.is_masked(data):
+        raise InputError(f"{name} must have no masked values; fill them, or give a DataFrame")
     try:
         array = np.asarray(data)
         if array.dtype.kind in "OV":  # Mixed table columns, or bfloat16.

@@ -1,5 +1,6 @@
 """Takes the columns out of a DataFrame, an Arrow table, a dict of columns or a list of dicts."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,8 @@ from tfknn.errors import InputError
 
 # A leading zero, as in the postcode 01234, makes a name.
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+_FEWEST_FREE_TEXTS = 20
 
 
 class TextColumn(NamedTuple):
@@ -37,8 +40,9 @@ def is_table(data: Any) -> bool:
         return bool(data) and isinstance(data[0], Mapping)
     if not hasattr(type(data), "columns"):
         return isinstance(data, Mapping)
-    # pandas numbers the columns of a plain array.
-    numbered = all(isinstance(key, int | np.integer) for key in _keys(data))
+    # pandas numbers the columns of a plain array. A label may have been taken off the front.
+    keys = _keys(data)
+    numbered = any(keys == list(range(first, first + len(keys))) for first in (0, 1))
     return not (numbered and all(dtype.kind in "biuf" for dtype in getattr(data, "dtypes", ())))
 
 
@@ -71,10 +75,24 @@ def columns(table: Any, names: Sequence[str] | None = None) -> dict[str, pa.Chun
     return found
 
 
+def as_array(table: Any, names: Sequence[str]) -> np.ndarray:
+    """`[rows, columns]` of a table's named numeric columns or, given no names, of all in order."""
+    if not names and not hasattr(table, "columns"):
+        raise InputError("the examples' columns have no names, so give an array and not a dict")
+    found = columns(table, names or None)
+    return np.array([as_numbers(cells, name) for name, cells in found.items()]).T
+
+
 def holds_numbers(column: pa.ChunkedArray) -> bool:
-    """Whether a column's type is a number or a truth value."""
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(kind(column.type) for kind in kinds)
+    """Whether a column's type is a number, a truth value or a duration."""
+    kind = column.type
+    is_real = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return is_real or pa.types.is_boolean(kind) or pa.types.is_duration(kind)
+
+
+def is_free_text(distinct: int, cells: int) -> bool:
+    """Whether text with so many distinct values in so many cells is too varied to be categories."""
+    return distinct >= _FEWEST_FREE_TEXTS and distinct > cells / 2
 
 
 def is_number(value: str) -> bool:
@@ -90,9 +108,11 @@ def as_numbers(column: pa.ChunkedArray, name: str) -> np.ndarray:
             row = int(np.isin(positions, words).argmax())
             raise InputError(
                 f"column {name} must hold numbers, but row {row} is {values[positions[row]]!r}; "
-                "fix that cell, or make it a missing value"
+                "fix that cell, or if the values are names make the column categorical"
             )
         return np.array([float(value or "nan") for value in values])[positions]
+    if pa.types.is_duration(column.type):
+        return column.to_numpy() / np.timedelta64(1, "s")
     if pa.types.is_integer(column.type):
         if max(abs(end.as_py() or 0) for end in pc.min_max(column).values()) > 2**53:
             raise InputError(
@@ -122,24 +142,36 @@ def as_text(column: pa.ChunkedArray, name: str) -> TextColumn:
 
 def _keys(table: Any) -> list[Any]:
     if isinstance(table, list | tuple):
-        return list(dict.fromkeys(key for row in table for key in row))
+        return list(table[0])
     if isinstance(table, pa.Table | pa.RecordBatch):
         return table.column_names
     return list(table if isinstance(table, Mapping) else table.columns)
 
 
 def _column(table: Any, key: Any) -> pa.ChunkedArray:
-    cells = [row.get(key) for row in table] if isinstance(table, list | tuple) else table[key]
     try:
+        cells = [row[key] for row in table] if isinstance(table, list | tuple) else table[key]
         if isinstance(cells, pa.Array | pa.ChunkedArray) or hasattr(cells, "to_arrow"):
             return pa.chunked_array(cells)
         if isinstance(cells, str | bytes):
             raise TypeError("it is one value, and not a list of them")
-        cells = cells.numpy() if hasattr(cells, "numpy") else cells
-        array = pa.array(cells, from_pandas=True)
+        array = _to_arrow(cells.numpy() if hasattr(cells, "numpy") else cells)
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-    except (pa.ArrowException, TypeError, OverflowError) as error:
-        raise InputError(f"column {key} must be all numbers or all text: {error}") from None
+    except KeyError:
+        raise InputError(f"a row lacks the column {key}; give None for a missing value") from None
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"cannot read column {key}: {error}") from None
+
+
+def _to_arrow(cells: Any) -> Any:
+    """What Arrow has no plain type for, such as mixed cells or `pd.cut`'s intervals, is text."""
+    cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+        array = pa.array(cells, from_pandas=True)
+        if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+            return array
+    missing = cells.isna() if hasattr(cells, "isna") else [c is None or c != c for c in cells]
+    return pa.array([str(cell) for cell in cells], mask=np.asarray(missing, bool))
 
 
 @functools.lru_cache(4096)

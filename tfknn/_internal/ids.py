@@ -52,7 +52,7 @@ class Ids:
     def rows_of(self, ids: Any) -> np.ndarray:
         """The ascending row numbers of some ids, or of one. Each must exist."""
         listed = [ids] if np.isscalar(ids) else list(ids) if isinstance(ids, set) else ids
-        wanted = text.integers_or_text(listed, "ids")
+        wanted = _read(listed)
         text.check_same_kind(wanted, self.values, "ids")
         distinct = set(wanted.tolist())
         found = np.fromiter(map(distinct.__contains__, self.values.tolist()), bool)
@@ -68,8 +68,15 @@ class Ids:
         return type(self)(values, self.given or len(rows) > 0, self.next_number)
 
 
+def _read(ids: Any) -> np.ndarray:
+    first = np.asarray(ids[:1] if isinstance(ids, list | tuple) else ids)
+    if first.dtype == bool:
+        raise InputError("ids must not be truth values; for a mask, give `model.ids[mask]`")
+    return text.integers_or_text(ids, "ids")
+
+
 def _checked(ids: Any, count: int) -> np.ndarray:
-    values = np.array(text.integers_or_text(ids, "ids"))
+    values = np.array(_read(ids))
     if len(values) != count:
         raise InputError(f"there are {count} examples but {len(values)} ids")
     items = values.tolist()

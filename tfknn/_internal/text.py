@@ -66,9 +66,16 @@ def integers_or_text(given: Any, name: str, advice: str = "") -> np.ndarray:
         if not text and values.dtype == object:
             raise InputError(f"{name} must fit in 64 bits; give larger ones as text")
     if is_text(values):
-        return as_text(values)
+        try:
+            values = as_text(values)
+            "".join(values.tolist()).encode()
+        except UnicodeError as error:
+            raise InputError(f"{name} must be valid UTF-8 text: {error}") from None
+        return values
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} must be 64-bit integers or text; got {values.dtype}")
+    if (missing := np.flatnonzero(values != values)).size:
+        raise InputError(f"{name} must not be missing, but row {missing[0]} is; leave that row out")
     with np.errstate(invalid="ignore"):
         whole = values.astype(np.int64)
     if (wrong := np.flatnonzero(whole != values)).size:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from tfknn.commands.arguments import Arguments
 from tfknn.commands.job import Job
 from tfknn.config import ModelConfig
 from tfknn.errors import InputError
+from tfknn.features.column_kinds import LeftOutWarning
 from tfknn.model import Classifier, Metadata, Model, Regressor
 from tfknn.model.sharding import sharded_model
 from tfknn.saved_model import signatures
@@ -62,6 +64,7 @@ def fit(
 ) -> Model:
     """The model of a data set's training part. Unless `config` says, a table is standardised."""
     train, labels = source.train, np.asarray(source.train.labels)
+    warnings.simplefilter("ignore", LeftOutWarning)  # The notes say it.
     if config.standardize is None:
         config = dataclasses.replace(config, standardize=source.is_table)
     drawn = arguments.train_size and arguments.sample_seed is not None

@@ -129,7 +129,7 @@ def _with_test_set(model: Model, examples: Data, labels: Data, ids: Any) -> tupl
     both = model.examples.joined(inputs.encode(examples, model.table, model.metadata.columns))
     count = both.count - model.examples.count
     if labelled:
-        check_label_count(labels := model.read_labels(batches, like=model.labels), count)
+        check_label_count(labels := model.labels_like(batches), count)
     ids = np.arange(count) if ids is None else text.integers_or_text(ids, "ids")
     if len(ids) != count:
         raise InputError(f"there are {count} examples but {len(ids)} ids")

@@ -137,11 +137,11 @@ def run_trial(
         rows = None
         examples, label_batches = labelled_batches(examples, labels)
         # Refuse bad labels before the search, where they are already known.
-        count = len(model.read_labels(label_batches, like=model.labels)) if label_batches else 0
+        count = len(model.labels_like(label_batches)) if label_batches else 0
         require_room(count)
         searches = search(model, examples, count, k)
         joined = _join((step(*search) for search in searches), progress)
-        truth = model.read_labels(label_batches, like=model.labels)
+        truth = model.labels_like(label_batches)
         check_label_count(truth, len(joined.leaders))
     ks = range(1 if every_k else k, k + 1)
     return Trial(model, truth, ks, *joined, rows)

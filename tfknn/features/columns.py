@@ -1,26 +1,31 @@
 """Turns a table's named columns into rows of numbers: the numeric ones, then category codes."""
 
+import dataclasses
+import decimal
+import functools
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
-from tfknn._internal import frames
+from tfknn._internal import frames, text
 from tfknn._internal.values import require
-from tfknn._internal.variables import as_variable
+from tfknn._internal.variables import as_variable, read
+from tfknn.errors import InputError
 
 _CHUNK_ELEMENTS = 2**20
 # The code of a category that no training row has. It equals no example's code.
 UNSEEN = -1
 
 
-class Columns(tf.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Columns:
     """The columns of a table that a model uses. `column_kinds.fit_columns` chooses them.
 
-    Args:
+    Attributes:
         names: the columns, in the user's order.
         categories: the values of each text column. A value's code is its position.
         fills: what stands in for each column's missing values: a number, or a category.
@@ -28,44 +33,10 @@ class Columns(tf.Module):
         notes: sentences for the user about what was done with which column.
     """
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        categories: Mapping[str, Sequence[str]] | None = None,
-        fills: Mapping[str, float | str] | None = None,
-        notes: Sequence[str] = (),
-    ) -> None:
-        super().__init__()
-        values = {name: tuple(each) for name, each in (categories or {}).items()}
-        arguments = (tuple(names), values, dict(fills or {}), tuple(notes))
-        self._arguments = lambda: arguments  # A function keeps tf.Module from wrapping them.
-        codes = {name: {v: code for code, v in enumerate(each)} for name, each in values.items()}
-        for name, column in codes.items():
-            column[""] = column[str(self.fills[name])]
-        self._codes = lambda: codes
-        numbers = [self.fills.get(name, math.nan) for name in self.numeric]
-        self._fills = as_variable(np.array(numbers, np.float64))
-        self._lookup = [as_variable(part) for part in self._lookup_table()] if values else []
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The columns that are used, in the user's order."""
-        return self._arguments()[0]
-
-    @property
-    def categories(self) -> dict[str, tuple[str, ...]]:
-        """The values of each text column."""
-        return self._arguments()[1]
-
-    @property
-    def fills(self) -> dict[str, float | str]:
-        """What stands in for each column's missing values."""
-        return self._arguments()[2]
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What was done with which column."""
-        return self._arguments()[3]
+    names: tuple[str, ...]
+    categories: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    fills: Mapping[str, float | str] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @property
     def numeric(self) -> list[str]:
@@ -76,19 +47,19 @@ class Columns(tf.Module):
         """At least one batch of float64 `[rows, columns]` for a table. Columns go by name."""
         columns = frames.columns(table, self.names)
         encoded = [frames.as_numbers(columns[name], name) for name in self.numeric]
-        for name, codes in self._codes().items():
-            values, positions = frames.as_text(columns[name], name)
+        for name, codes in self._codes.items():
+            values, positions = self._as_categories(columns[name], name)
             encoded.append(np.array([codes.get(value, UNSEEN) for value in values])[positions])
         size = max(_CHUNK_ELEMENTS // len(encoded), 1)
-        fills = [self.fills.get(name, math.nan) for name in self.numeric] + [0] * len(
-            self.categories
-        )
+        fills = np.pad(self._numeric_fills, (0, len(self.categories)))
         for start in range(0, max(len(encoded[0]), 1), size):
             rows = np.array([column[start : start + size] for column in encoded], np.float64).T
             yield np.ascontiguousarray(np.where(np.isnan(rows), fills, rows))
 
     def encode_tensors(self, table: Mapping[str, Any]) -> tf.Tensor:
         """As `encode`, in the graph, for `[batch]` tensors. NaN and "" are missing."""
+        if missing := [name for name in self.names if name not in table]:
+            raise InputError(f"the table has no column {text.listed(missing)}")
         numbers = [tf.cast(table[name], tf.float64) for name in self.numeric]
         texts = [tf.convert_to_tensor(table[name], tf.string) for name in self.categories]
         sizes = tf.stack([tf.size(column) for column in numbers + texts])
@@ -100,13 +71,13 @@ class Columns(tf.Module):
 
         parts = [self.fill(stack(numbers))] if numbers else []
         if texts:
-            codes = _look_up(stack(texts), *(part.value() for part in self._lookup))
+            codes = _look_up(stack(texts), *(part.value() for part in self.variables[1:]))
             parts.append(tf.cast(codes, tf.float64))
         return tf.concat(parts, axis=1)
 
     def fill(self, numbers: tf.Tensor) -> tf.Tensor:
         """Rows of the numeric columns, in any shape, as float64 with the fills in place of NaN."""
-        fills, numbers = self._fills.value(), tf.cast(numbers, tf.float64)
+        fills, numbers = read(self.variables[0]), tf.cast(numbers, tf.float64)
         repeated = tf.gather(fills, tf.range(tf.size(numbers)) % tf.size(fills))
         return tf.where(tf.math.is_nan(numbers), tf.reshape(repeated, tf.shape(numbers)), numbers)
 
@@ -121,22 +92,62 @@ class Columns(tf.Module):
         """The same step, which also knows the categories in `table`. Old codes stay."""
         if not (self.categories and frames.is_table(table)):
             return self
-        categories = {
-            name: list(
-                dict.fromkeys([*self.categories[name], *frames.as_text(cells, name).counts()])
+        categories = {}
+        for name, cells in frames.columns(table, list(self.categories)).items():
+            new = self._as_categories(cells, name).counts()
+            categories[name] = tuple(dict.fromkeys([*self.categories[name], *new]))
+        return dataclasses.replace(self, categories=categories)
+
+    def restricted(self, examples: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The step with only the categories that these encoded rows have, and the rows for it."""
+        categories, fills, recoded = {}, dict(self.fills), examples.astype(np.float64)
+        for place, (name, values) in enumerate(self.categories.items(), len(self.numeric)):
+            used, codes, counts = np.unique(
+                examples[:, place], return_inverse=True, return_counts=True
             )
-            for name, cells in frames.columns(table, list(self.categories)).items()
-        }
-        return type(self)(self.names, categories, self.fills, self.notes)
+            categories[name], recoded[:, place] = tuple(values[int(code)] for code in used), codes
+            if fills[name] not in categories[name]:
+                fills[name] = categories[name][counts.argmax()]
+        return dataclasses.replace(self, categories=categories, fills=fills), recoded
+
+    @functools.cached_property
+    def variables(self) -> list[tf.Variable]:
+        """What a graph reads: the numeric fills and then any lookup table."""
+        lookup = self._lookup_table() if self.categories else ()
+        return [as_variable(array) for array in (self._numeric_fills, *lookup)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments()
+        return type(self), (self.names, self.categories, self.fills, self.notes)
+
+    @functools.cached_property
+    def _numeric_fills(self) -> np.ndarray:
+        return np.array([self.fills.get(name, math.nan) for name in self.numeric], np.float64)
+
+    @functools.cached_property
+    def _codes(self) -> dict[str, dict[str, int]]:
+        """The code of each value of each text column. "" has that of the fill."""
+        return {
+            name: {value: code for code, value in enumerate(values)}
+            | {"": values.index(self.fills[name])}
+            for name, values in self.categories.items()
+        }
+
+    def _as_categories(self, cells: Any, name: str) -> frames.TextColumn:
+        """A column as text. Numbers take the spelling of their category: 2139 that of "02139"."""
+        column = frames.as_text(cells, name)
+        if not frames.holds_numbers(cells):
+            return column
+        spellings = {_value_of(category): category for category in self.categories[name]}
+        known = self._codes[name]
+        return column._replace(
+            values=[v if v in known else spellings.get(_value_of(v), v) for v in column.values]
+        )
 
     def _lookup_table(self) -> tuple[np.ndarray, ...]:
         """Hashes, keys and codes, sorted by hash. Plain variables need no table initialiser."""
         codes = {
             f"{number}:{spelling}": code
-            for number, column in enumerate(self._codes().values())
+            for number, column in enumerate(self._codes.values())
             for value, code in column.items()
             # No stock op normalises Unicode, so both forms are keys.
             for spelling in (value, unicodedata.normalize("NFD", value))
@@ -145,6 +156,12 @@ class Columns(tf.Module):
         hashes = _hash(tf.constant(keys)).numpy()
         order = np.argsort(hashes)
         return hashes[order], keys[order], np.array(list(codes.values()), np.int32)[order]
+
+
+def _value_of(spelling: str) -> decimal.Decimal | str:
+    if frames.is_number(spelling) or spelling.isdecimal():
+        return decimal.Decimal(spelling)
+    return spelling.lower()
 
 
 def _look_up(texts: tf.Tensor, hashes: tf.Tensor, keys: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:

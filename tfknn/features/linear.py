@@ -25,6 +25,8 @@ class _Linear(Step):
 class Standardize(_Linear):
     """Gives each column mean 0 and variance 1. A constant column keeps its scale."""
 
+    elementwise = True
+
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         origin = next(training.chunks())[0][0]  # From here, a constant column's mean is exact.
         mean = origin + _mean_of(training, lambda values: values - origin)
@@ -39,6 +41,7 @@ class EntropyWeights(_Linear):
     """Weights each column's term of the distance by its mutual information with the class."""
 
     uses_labels = True
+    elementwise = True
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         low, span = _range(training)

@@ -1,5 +1,7 @@
 """Runs the chosen steps as one graph."""
 
+import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -9,6 +11,7 @@ import tensorflow as tf
 
 from tfknn import metrics
 from tfknn._internal.batches import rechunk
+from tfknn._internal.examples import Examples
 from tfknn._internal.graphs import shared_graph
 from tfknn._internal.loops import map_chunks_on_all_cores
 from tfknn._internal.variables import as_variable, read
@@ -22,72 +25,81 @@ _CHUNK_ELEMENTS = 2**16
 _FIT_ELEMENTS = 2**21
 
 
-class Features(tf.Module):
-    """Maps `[rows, columns]` to float32 `[rows, features]`, in float64 with one rounding.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Features:
+    """Maps `[rows, columns]` to `[rows, features]`, in float64 with at most one rounding.
 
-    Args:
+    Attributes:
         config: has the settings of the steps.
         shape: of one example.
         categories: how many of the last columns hold category codes, which pass through.
         fitted: the arrays of each step to run, in their order.
+        dtype: the name of the features' type.
     """
 
-    def __init__(
-        self, config: ModelConfig, shape: tuple[int, ...], categories: int, fitted: Fitted
-    ) -> None:
-        super().__init__()
-        self._arguments = lambda: (config, shape, categories, fitted)
-        self._columns, self._categories = math.prod(shape), categories
-        steps = tuple(_step(name, config, shape) for name in fitted)
-        self._steps = lambda: steps  # A function keeps tf.Module from wrapping the tuple.
-        self._variables = [
-            {name: as_variable(array) for name, array in arrays.items()}
-            for arrays in fitted.values()
-        ]
+    config: ModelConfig
+    shape: tuple[int, ...]
+    categories: int
+    fitted: Fitted
+    dtype: str
 
     @classmethod
     def fit(
         cls,
         config: ModelConfig,
-        shape: tuple[int, ...],
+        form: Examples,
         categories: int,
         examples: Callable[[], Iterable[np.ndarray]],
         classes: np.ndarray,
     ) -> Self:
-        """Fits each step to the output of all before it. `examples` starts a pass over batches."""
+        """Fits each step to the output of all before it.
+
+        `examples` starts a pass over batches of rows like those in `form`.
+        """
         fitted: dict[str, dict[str, np.ndarray]] = {}
-        columns = math.prod(shape)
 
         def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            so_far, start = cls(config, shape, categories, fitted), 0
+            so_far, start = cls(config, form.shape, categories, dict(fitted), "float64"), 0
             # Sums depend on where they are split, so every source is split in the same places.
-            for chunk in rechunk(examples(), max(_FIT_ELEMENTS // columns, 1)):
-                rows = chunk.reshape(-1, columns)
-                rows = so_far(rows, tf.float64).numpy() if fitted else rows.astype(np.float64)
+            for chunk in rechunk(examples(), max(_FIT_ELEMENTS // form.columns, 1)):
+                rows = chunk.reshape(-1, form.columns)
+                rows = so_far(rows).numpy() if fitted else rows.astype(np.float64)
                 yield rows[:, : rows.shape[1] - categories], classes[start : start + len(rows)]
                 start += len(rows)
 
         power = metrics.create(config.metric, config.p).power
         training = Training(chunks, int(classes.max()) + 1, power)
-        for name in config.steps:
-            fitted[name] = _step(name, config, shape).fit(training)
-        return cls(config, shape, categories, fitted)
+        steps = {name: _step(name, config, form.shape) for name in config.steps}
+        for name, step in steps.items():
+            fitted[name] = step.fit(training)
+        # float32 would merge near values of a wide column, such as timestamps. Pixels have none.
+        precise = not form.pixels and all(step.elementwise for step in steps.values())
+        return cls(config, form.shape, categories, fitted, "float64" if precise else "float32")
 
-    @property
-    def fitted(self) -> Fitted:
-        """What the steps learned."""
-        return self._arguments()[3]
-
-    def __call__(self, rows: Any, dtype: tf.DType = tf.float32) -> tf.Tensor:
+    def __call__(self, rows: Any) -> tf.Tensor:
         """The features of `[rows, columns]` numbers."""
-        fitted = [{name: read(v) for name, v in step.items()} for step in self._variables]
-        layout = (self._steps(), self._columns, self._categories, dtype)
+        fitted = [{name: read(v) for name, v in step.items()} for step in self._fitted_variables]
+        columns = math.prod(self.shape)
         # A few rows are done before a pipeline would have started.
-        few = tf.executing_eagerly() and len(rows) * self._columns <= _CHUNK_ELEMENTS
+        few = tf.executing_eagerly() and len(rows) * columns <= _CHUNK_ELEMENTS
+        layout = (self._steps, columns, self.categories, self.dtype)
         return (_apply if few else _apply_in_chunks)(tf.convert_to_tensor(rows), fitted, *layout)
 
+    @property
+    def variables(self) -> list[tf.Variable]:
+        """The variables that a traced call reads."""
+        return tf.nest.flatten(self._fitted_variables)
+
+    @functools.cached_property
+    def _fitted_variables(self) -> list[dict[str, tf.Variable]]:
+        return [tf.nest.map_structure(as_variable, dict(each)) for each in self.fitted.values()]
+
+    @functools.cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        return tuple(_step(name, self.config, self.shape) for name in self.fitted)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments()
+        return type(self), (self.config, self.shape, self.categories, self.fitted, self.dtype)
 
 
 def steps_using_labels(config: ModelConfig) -> list[str]:
@@ -106,7 +118,7 @@ def _apply(
     steps: Sequence[Step],
     columns: int,
     categories: int,
-    dtype: tf.DType,
+    dtype: str,
 ) -> tf.Tensor:
     rows = tf.cast(rows, tf.float64)
     numbers, codes = rows[:, : columns - categories], rows[:, columns - categories :]

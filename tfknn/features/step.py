@@ -32,11 +32,14 @@ class Step(abc.ABC):
         setting: the value of its option.
         shape: of one example, as the user gave it.
         uses_labels: whether `fit` does, so that validation must refit it.
+        elementwise: whether each output depends on one input alone. The last bits of other steps
+            vary with the batch, so their features are rounded to float32.
     """
 
     setting: int
     shape: tuple[int, ...]
     uses_labels: ClassVar[bool] = False
+    elementwise: ClassVar[bool] = False
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         """The float64 arrays that the step learns, by name."""

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfknn import metrics, voting
-from tfknn._internal import text
+from tfknn._internal import frames, text
 from tfknn._internal.batches import Data, batches, labelled_batches
 from tfknn._internal.examples import Examples
 from tfknn._internal.ids import Ids
@@ -43,7 +43,9 @@ class Model(tf.Module, abc.ABC):
 
     def __init__(self, examples: Data, labels: Data, arguments: dict[str, Any]) -> None:
         config, metadata = ModelConfig.from_names(arguments), Metadata.from_names(arguments)
-        table, config, metadata = inputs.fit_table(examples, labels, config, metadata)
+        table, config, metadata = inputs.fit_table(
+            examples, labels, arguments["ids"], config, metadata
+        )
         examples, label_batches = labelled_batches(examples, labels)
         if not isinstance(examples, Examples):
             rows = inputs.encode(examples, table, metadata.columns)
@@ -53,6 +55,7 @@ class Model(tf.Module, abc.ABC):
         ids = Ids.of(arguments["ids"], len(labels))
         self._assemble(Parts(config, metadata, table, examples, labels, ids))
 
+    @tf.autograph.experimental.do_not_convert
     def answer(
         self, queries: Data, k: Any = None, outputs: Sequence[str] | None = None
     ) -> dict[str, tf.Tensor]:
@@ -70,7 +73,10 @@ class Model(tf.Module, abc.ABC):
             InputError: if the queries do not fit the examples, or k is out of range.
         """
         k = self._prepare(queries, k)
-        outputs = self.output_names if outputs is None else outputs
+        names = self.output_names
+        outputs = names if outputs is None else outputs
+        if not set(names).issuperset(outputs):
+            raise InputError(f"`outputs` must be a list of {', '.join(names)}; got {outputs!r}")
         votes = tuple(name for name in outputs if name not in self._neighbor_outputs)
 
         def answer_batch(points: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -105,6 +111,7 @@ class Model(tf.Module, abc.ABC):
         masked[~found["known"].numpy()] = np.ma.masked
         return masked
 
+    @tf.autograph.experimental.do_not_convert
     def neighbors(self, queries: Data, k: int | None = None) -> Neighbors:
         """Each query's nearest examples.
 
@@ -143,7 +150,7 @@ class Model(tf.Module, abc.ABC):
         examples, label_batches = labelled_batches(examples, labels)
         encoded = batches(inputs.encode(examples, table, self.metadata.columns), "examples")
         rows = [self.examples.check(batch).numpy() for batch in encoded]
-        added = self.read_labels(label_batches, like=self.labels)
+        added = self.labels_like(label_batches)
         check_label_count(added, sum(map(len, rows)))
         if not len(added):
             return self
@@ -253,9 +260,16 @@ class Model(tf.Module, abc.ABC):
 
     def traced_variables(self) -> list[tf.Variable]:
         """Prepares for tracing, and gives the variables that a traced `answer` reads."""
-        searched = self.index.traced_variables()
-        owned = [part.variables for part in (self.table, self.features) if part is not None]
-        return [*searched, *self._variables.values(), *(v for each in owned for v in each)]
+        return [*self.index.traced_variables(), *self._variables.values(), *self._step_variables]
+
+    def labels_like(self, parts: list[Any]) -> np.ndarray:
+        """Checked labels of the model's kind. The columns of several targets go by name."""
+        names = self.metadata.target
+        if len(names) > 1:
+            parts = [
+                frames.as_array(part, names) if frames.is_table(part) else part for part in parts
+            ]
+        return self.read_labels(parts, like=self.labels)
 
     @classmethod
     @abc.abstractmethod
@@ -297,6 +311,9 @@ class Model(tf.Module, abc.ABC):
         self.parts = parts = parts.completed(self.class_numbers)
         self.table, self.examples = parts.table, parts.examples
         self.features, self.index = parts.features, parts.index
+        self._step_variables = [
+            v for step in (self.table, self.features) if step for v in step.variables
+        ]
 
     @property
     def _neighbor_outputs(self) -> tuple[str, ...]:

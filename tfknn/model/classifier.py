@@ -15,6 +15,9 @@ from tfknn.config import ModelConfig, documents_options
 from tfknn.model.base import Model
 from tfknn.search import Neighbors
 
+# Past this, a vote has one-hot labels of the neighbours' own classes alone.
+_MOST_ONE_HOT_CLASSES = 32
+
 
 @documents_options
 class Classifier(Model):
@@ -30,7 +33,7 @@ class Classifier(Model):
         labels: `[rows]` integers or text. Leave them out for a dataset of pairs.
         {options}
         ids: a distinct integer or text for each example. By default, its row number.
-        class_names: a name to show for each label.
+        class_names: a name to show for each label, as a dict or as a list for the labels from 0.
         columns: the names of an array's columns, by which tables of queries are matched.
         target: the name of the label's column.
         id_column: the name of the ids' column.
@@ -65,7 +68,7 @@ class Classifier(Model):
         entropy_weights: bool = ModelConfig.entropy_weights,
         components: int = ModelConfig.components,
         ids: Any = None,
-        class_names: Mapping[Any, str] | Sequence[tuple[Any, str]] = (),
+        class_names: Mapping[Any, str] | Sequence[Any] = (),
         columns: Sequence[str] = (),
         target: Sequence[str] = (),
         id_column: str | None = None,
@@ -115,23 +118,18 @@ class Classifier(Model):
         self, neighbors: Neighbors, weights: tf.Tensor, outputs: tuple[str, ...]
     ) -> dict[str, tf.Tensor]:
         numbers, classes = (read(self._variables[name]) for name in ("numbers", "classes"))
-        found = _vote(numbers, classes, neighbors.indices, weights, self.ties, outputs)
+        many = len(self.classes) > _MOST_ONE_HOT_CLASSES
+        found = _vote(numbers, classes, neighbors.indices, weights, self.ties, many, outputs)
         if tf.executing_eagerly():
             return found
         shapes = {"probabilities": [None, len(self.classes)]}
         return {name: tf.ensure_shape(found[name], shapes.get(name, [None])) for name in found}
 
     def running_votes(self, indices: Any, weights: Any) -> np.ndarray:
-        voters, weights = self.class_numbers[np.asarray(indices)], np.asarray(weights)
-        # Only the neighbours' classes have votes. Numbered from 0 for each query, in their order,
-        # they make the one-hot labels narrow however many classes there are.
-        order = np.argsort(voters, axis=1)
-        ordered = np.take_along_axis(voters, order, 1)
-        ranks = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) != 0, 1, np.int32)
-        local, classes = np.empty_like(ranks), np.empty_like(voters)
-        np.put_along_axis(local, order, ranks, 1)
-        np.put_along_axis(classes, ranks, ordered, 1)
-        widths, winners = 2 ** np.frexp(ranks[:, -1])[1], np.zeros_like(ranks)
+        renumbered = voting.renumbered(tf.constant(self.class_numbers[np.asarray(indices)]))
+        (local, classes), weights = (part.numpy() for part in renumbered), np.asarray(weights)
+        # Queries whose neighbours have few classes are counted together, in narrow one-hot labels.
+        widths, winners = 2 ** np.frexp(local.max(axis=1))[1], np.zeros_like(local)
         for width in np.unique(widths[widths > 1]):
             some = widths == width
             votes = map(tf.constant, (local[some], weights[some], np.int32(width)))
@@ -153,10 +151,16 @@ def _vote(
     indices: tf.Tensor,
     weights: tf.Tensor,
     ties: str,
+    many_classes: bool,
     outputs: tuple[str, ...],
 ) -> dict[str, tf.Tensor]:
     voters, count = tf.gather(class_numbers, indices), tf.size(classes)
-    winners = voting.winners(voters, weights, count, ties)
+    if many_classes:
+        local, present = voting.renumbered(voters)
+        width = tf.maximum(tf.reduce_max(local), 0) + 1
+        winners = tf.gather(present, voting.winners(local, weights, width, ties), batch_dims=1)
+    else:
+        winners = voting.winners(voters, weights, count, ties)
     make = {
         "label": lambda: tf.gather(classes, winners),
         "vote_share": lambda: voting.vote_share(winners, voters, weights),

@@ -18,30 +18,34 @@ from tfknn.model.metadata import Metadata
 
 
 def fit_table(
-    examples: Data, labels: Any, config: ModelConfig, metadata: Metadata
+    examples: Data, labels: Any, ids: Any, config: ModelConfig, metadata: Metadata
 ) -> tuple[Columns | None, ModelConfig, Metadata]:
     """The step for a table's columns, and the options and names that follow from the table.
 
     Arrays and tables of pixels need no such step.
     """
-    table = None
+    table, named_labels, named_ids = None, _named(labels), _named(ids)
+    names = metadata.columns
     if frames.is_table(examples):
-        table = None if _holds_pixels(examples) else fit_columns(examples)
+        roles = _copies(examples, named_ids, "the ids") | _copies(
+            examples, named_labels, "the label"
+        )
+        table = None if _holds_pixels(examples) else fit_columns(examples, roles)
         names = table.names if table else tuple(frames.column_names(examples))
-        metadata = dataclasses.replace(metadata, columns=names)
     if config.standardize is None:
         # A category's weight in the distance means something only beside unit variances.
         config = dataclasses.replace(config, standardize=bool(table and table.categories))
-    if not metadata.target:
-        metadata = dataclasses.replace(metadata, target=_names_of(labels))
-    return table, config, metadata
+    target = metadata.target or tuple(named_labels)
+    id_column = metadata.id_column or next(iter(named_ids), None)
+    named = dataclasses.replace(metadata, columns=names, target=target, id_column=id_column)
+    return table, config, named
 
 
 def encode(data: Data, table: Columns | None, names: Sequence[str]) -> Data:
     """Examples or queries as numbers. A table's columns go by name, and an array's by place."""
     if frames.is_table(data):
         if table is None:
-            return _as_array(data, names)
+            return frames.as_array(data, names)
         return table.encode(data) if tf.executing_eagerly() else table.encode_tensors(data)
     if table is None or not table.fills:
         return data
@@ -62,17 +66,18 @@ def _holds_pixels(table: Any) -> bool:
     if image_shape([len(frames.column_names(table))]) is None:
         return False
     numeric = all(map(frames.holds_numbers, frames.columns(table).values()))
-    return numeric and are_images(_as_array(table, ()))
+    return numeric and are_images(frames.as_array(table, frames.column_names(table)))
 
 
-def _as_array(table: Any, names: Sequence[str]) -> np.ndarray:
-    columns = frames.columns(table, names or None)
-    return np.array([frames.as_numbers(cells, name) for name, cells in columns.items()]).T
+def _named(values: Any) -> dict[str, Any]:
+    """The columns of a Series or a DataFrame of labels or ids, by name."""
+    if frames.is_table(values):
+        return frames.columns(values)
+    name = getattr(values, "name", None) if hasattr(values, "to_frame") else None
+    return frames.columns({name: values}) if isinstance(name, str) and name else {}
 
 
-def _names_of(labels: Any) -> tuple[str, ...]:
-    """The names that a Series or a DataFrame of labels has."""
-    if frames.is_table(labels):
-        return tuple(frames.column_names(labels))
-    name = getattr(labels, "name", None) if hasattr(labels, "to_frame") else None
-    return (name,) if isinstance(name, str) and name else ()
+def _copies(table: Any, named: dict[str, Any], role: str) -> dict[str, str]:
+    """The columns of `table` that are also among `named`, as when a label was left in."""
+    shared = frames.columns(table, [name for name in frames.column_names(table) if name in named])
+    return {name: role for name, cells in shared.items() if cells.equals(named[name])}

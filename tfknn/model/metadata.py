@@ -29,14 +29,17 @@ class Metadata:
         """The checked metadata among `values`."""
         if (convention := values.get("convention")) is not None:
             check_choice("convention", convention, pictures.CONVENTIONS)
-        names = dict(values.get("class_names", ()))
+        names = values.get("class_names")
+        names = () if names is None else names
+        if not isinstance(names, Mapping) and all(isinstance(name, str) for name in names):
+            names = enumerate(names)
         return cls(
             _names(values.get("columns", ())),
             _names(values.get("target", ())),
             values.get("id_column"),
             convention,
             bool(values.get("public")),
-            {np.asarray(label).item(): str(name) for label, name in names.items()},
+            {np.asarray(label).item(): str(name) for label, name in dict(names).items()},
         )
 
     def with_added_rows(self) -> Self:

@@ -48,7 +48,7 @@ class Parts:
 
     def fit_features(self, classes: np.ndarray, rows: np.ndarray | None = None) -> Features:
         """The chosen steps, fitted to these rows or to all."""
-        layout = (self.config, self.examples.shape, self.categories)
+        layout = (self.config, self.examples, self.categories)
         classes = classes if rows is None else classes[rows]
         return Features.fit(*layout, lambda: self.examples.chunks(rows), classes)
 
@@ -81,6 +81,15 @@ class Parts:
         rows = self.ids.rows_of(ids)
         labels = np.delete(self.labels, rows, axis=0)
         changed = dataclasses.replace(self, labels=labels, ids=self.ids.without(rows))
+        if refit and self.table and self.categories:
+            # A category that no row has any more would leave a trace of the removed rows.
+            kept = np.delete(self.examples.array(), rows, axis=0)
+            table, recoded = self.table.restricted(kept)
+            if table.categories != self.table.categories:
+                examples = Examples(recoded, False)
+                return dataclasses.replace(
+                    changed, table=table, examples=examples, features=None, index=None
+                )
         return changed._updated(
             lambda: self.examples.without(rows),
             lambda: self.index.remove(self.ids.values[rows]),

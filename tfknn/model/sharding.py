@@ -34,7 +34,7 @@ def sharded_model(
     Every worker passes the whole training set, in a form that can be read more than once. The
     steps are fitted as it streams past, so they equal those of one process.
     """
-    table, config, metadata = inputs.fit_table(examples, labels, config, metadata)
+    table, config, metadata = inputs.fit_table(examples, labels, ids, config, metadata)
     if needy := steps_using_labels(config):
         raise InputError(
             f"`{needy[0]}` needs the whole training set in one process; leave it out, or unset "
@@ -52,7 +52,7 @@ def sharded_model(
     parts = Parts(config, metadata, table, shard, labels, Ids.of(ids, len(labels)))
     if config.steps:
         no_classes = np.zeros(len(labels), np.int32)
-        features = Features.fit(config, shard.shape, parts.categories, stream, no_classes)
+        features = Features.fit(config, shard, parts.categories, stream, no_classes)
         parts = dataclasses.replace(parts, features=features)
     index = ShardedIndex(parts.build_index(None), workers)
     return model_type.from_parts(dataclasses.replace(parts, index=index))

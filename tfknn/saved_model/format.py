@@ -96,6 +96,7 @@ def settings_of(source: Model | Index) -> Settings:
         "class_names": list(names.items()),
         "text_columns": list(source.table.categories) if source.table else [],
         "steps": {step: list(arrays) for step, arrays in fitted.items()},
+        "feature_dtype": source.features and source.features.dtype,
         "has_table": bool(source.table and source.table.fills),
     }
 
@@ -139,13 +140,15 @@ def rebuild(settings: Settings, read: Read) -> Model | Index:
     config, metadata = ModelConfig.from_names(settings), Metadata.from_names(settings)
     table = None
     if settings["has_table"]:
-        table = Columns(metadata.columns, *json.loads(read("table").item()))
+        categories, fills, notes = json.loads(read("table").item())
+        categories = {name: tuple(values) for name, values in categories.items()}
+        table = Columns(metadata.columns, categories, fills, tuple(notes))
     fitted = {
         step: {name: read(f"{step}-{name}") for name in names}
         for step, names in settings["steps"].items()
     }
-    categories = len(settings["text_columns"])
-    features = Features(config, examples.shape, categories, fitted) if fitted else None
+    layout = (config, examples.shape, len(settings["text_columns"]))
+    features = Features(*layout, fitted, settings["feature_dtype"]) if fitted else None
     parts = Parts(config, metadata, table, examples, read("labels"), ids, features)
     return _MODELS[settings["task"]].from_parts(parts)
 
@@ -186,7 +189,8 @@ def _from_format_1(settings: Settings, variable: Read) -> tuple[Settings, Read]:
         steps[step] = ["offset", "factor"]
         places |= {f"{step}-{name}": f"{name}s/{number}" for name in steps[step]}
     added = {"has_ids": False, "next_id": settings["rows"], "has_table": False, "text_columns": []}
-    return settings | added | {"steps": steps}, lambda name: variable(places[name])
+    added |= {"steps": steps, "feature_dtype": "float32"}
+    return settings | added, lambda name: variable(places[name])
 
 
 @contextlib.contextmanager

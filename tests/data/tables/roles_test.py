@@ -195,8 +195,8 @@ class RealTablesTest(TableTestCase):
         options = {"label_column": "Survived", "test_data": str(folder / "titanic_test.csv")}
         source = load(folder / "titanic_train.csv", **options)
         train, test = source.train, source.test
-        self.assertEqual(
-            (train.table.schema, train.table["Age"].null_count), (test.table.schema, 177)
-        )
+        free_text = ["Name", "Ticket", "Cabin"]
+        self.assertEqual(*(part.table.drop_columns(free_text).schema for part in (train, test)))
+        self.assertEqual(train.table["Age"].null_count, 177)
         self.assertEqual((len(test), test.labels, test.ids[0]), (418, None, 892))
         self.assertEqual(test.id_column, "PassengerId")

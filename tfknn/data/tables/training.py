@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from tfknn._internal import pixels
+from tfknn._internal import frames, pixels
 from tfknn.data.part import Part
 from tfknn.data.source import Options, Source, name_of
 from tfknn.data.tables import formats, ids, label
@@ -140,7 +140,15 @@ def as_table(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
 
 def _feature(cells: Cells, at: int, is_kept: bool) -> Column:
     column = cells.inferred(at)
-    return cells.categories(at) if is_kept and column.fault else column
+    if is_kept:
+        return cells.categories(at) if column.fault else column
+    values = column.values
+    if pa.types.is_dictionary(values.type) and at not in cells.table.categories:
+        # A model keeps every dictionary as categories, and leaves plain free text out.
+        distinct = len(values.unique().drop_null())
+        if frames.is_free_text(distinct, len(values) - values.null_count):
+            return column._replace(values=values.cast(pa.string()))
+    return column
 
 
 def _problems(
