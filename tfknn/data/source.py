@@ -55,6 +55,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.task is not None:
             check_choice("task", self.task, TASKS)
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError as error:
+            raise InputError(f"{error}; set `encoding` to a name such as cp1252") from error
         if self.image_size and (len(self.image_size) != 2 or min(self.image_size) < 1):
             raise InputError(
                 f"`image_size` must be a height and a width above 0; got {self.image_size}"

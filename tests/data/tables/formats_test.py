@@ -11,7 +11,7 @@ import pandas as pd
 
 from tests.data.files import load
 from tests.data.tables.support import CLASSES, CLEAN, FEATURES, ROWS, TableTestCase
-from tfknn.data.tables import formats
+from tfknn.data.tables import formats, libraries
 
 ARFF = """% Pets
 @RELATION pets
@@ -59,6 +59,20 @@ class FormatsTest(TableTestCase):
         self.assertEqual(self.read(russian, encoding="cp1251").train.labels[1], "пёс")
         for encoding in ("UTF-8", "no such"):
             self.assertIn("set `encoding`", self.refusal(russian, encoding=encoding))
+
+    def test_a_large_file_is_judged_by_its_start(self):
+        text = CLEAN + "1,2,rosé\n" * 30
+        for size in range(60, 80):
+            for encoding in ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"):
+                mark = "\ufeff" * (encoding == "utf-16-be")
+                with mock.patch.object(formats, "_SAMPLE_BYTES", size):
+                    source = self.read((mark + text).encode(encoding))
+                self.assertEqual((source.columns[0], source.train.labels[-1]), ("width", "rosé"))
+        with mock.patch.object(formats, "_SAMPLE_BYTES", 20):
+            late = (CLEAN + ROWS * 2000 + "1,2,rosé\n").encode("cp1252")
+            self.assertIn("`encoding=cp1252`", self.refusal(late))
+            self.assertTable(self.read(gzip.compress(CLEAN.encode())).train)
+            self.assertTable(self.read(pd.read_csv(io.StringIO(CLEAN)).to_parquet()).train)
 
     def test_utf8_is_never_taken_for_another_encoding(self):
         for name in ("\N{MINUS SIGN}x", "45 ℃, 67 µm", "é", "✅", "±½°", "猫", "charset=cp1252 é"):
@@ -131,7 +145,7 @@ class FormatsTest(TableTestCase):
     def test_sizes_past_the_limits_are_refused(self):
         with mock.patch.object(formats, "MAX_FILE_BYTES", 10):
             self.assertIn("past the limit for a table", self.refusal(CLEAN))
-        with mock.patch.object(formats, "MAX_UNPACKED_BYTES", 10):
+        with mock.patch.object(libraries, "MAX_UNPACKED_BYTES", 10):
             parquet = pd.DataFrame({"a": range(9)}).to_parquet()
             for content in (gzip.compress(CLEAN.encode()), workbook(a=[[1]]), parquet, "1 9:1\n"):
                 self.assertIn("GB unpacked", self.refusal(content))

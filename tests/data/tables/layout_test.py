@@ -1,7 +1,9 @@
 import csv
 import io
+from unittest import mock
 
 import numpy as np
+import pyarrow.csv
 
 from tests.data.tables.support import CLEAN, ROWS, TableTestCase
 
@@ -95,6 +97,12 @@ class LayoutTest(TableTestCase):
                 lines.append(file.getvalue().count("\n") + 1)
                 writer.writerow([row / 2, rng.choice(remarks), row % 2])
             self.assertEqual(self.read(file.getvalue()).train.ids.tolist(), lines)
+
+    def test_a_regular_file_is_parsed_once(self):
+        text = "id,when,a,version,b,label\n" + "7,2020-01-02,-1.5e3,1.2.3,NA,0\n8,,.5,2.0.1,4,1\n"
+        with mock.patch.object(pyarrow.csv, "read_csv", wraps=pyarrow.csv.read_csv) as read_csv:
+            self.assertEqual(self.read(text).train.table["a"].to_pylist(), [-1500, 0.5])
+        read_csv.assert_called_once()
 
     def test_a_broken_file_is_refused(self):
         for expected, text in [

@@ -1,9 +1,9 @@
 """Tables as people have them.
 
-formats (delimited, layout)  a file, through a library, to a `Table` of raw columns
-cells (texts)                a raw column to numbers or text
-ids, label                   which columns name the rows, and which one is the label
-training, matching           a `Table` to a `Source`, or to the columns of a model
+1. `formats` reads a file into a `Table` of raw columns, through `delimited` or `libraries`.
+2. `cells` turns a raw column into numbers or categories.
+3. `label` and `ids` find the label, and the columns that name the rows.
+4. `training` makes a `Source` of that. `matching` finds a model's columns in another table.
 """
 
 from tfknn.data.tables.formats import is_table_file

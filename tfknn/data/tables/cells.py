@@ -1,6 +1,5 @@
 """Turns a table's raw columns into numbers or text, with nulls where values are missing."""
 
-import collections
 import concurrent.futures
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -149,8 +148,8 @@ class Cells:
 
     def _checked(self, at: int, values: pa.ChunkedArray) -> Column:
         """The column, with a fault if float64 does not hold a value as it was written."""
-        # NaN fails this test too.
-        if all(np.abs(chunk.fill_null(0)).max(initial=0) < 2**53 for chunk in values.chunks):
+        # A quick test, which NaN fails too.
+        if pc.sum(pc.abs(values), min_count=0).as_py() < 2**53:
             return Column(values)
         sizes = np.abs(values.to_numpy())
         values = pc.if_else(pc.is_finite(values), values, None)
@@ -191,11 +190,11 @@ def sample_rows(count: int) -> np.ndarray:
 def _are_words(column: pa.DictionaryArray) -> bool:
     """Whether cells are words or codes such as 2, 4, more, rather than numbers with typos."""
     present = column.drop_null()
-    sample = present.take(sample_rows(len(present))).cast(pa.string()).to_pylist()
-    cells = collections.Counter(cell for cell in sample if cell.lower() not in _MISSING_NUMBERS)
-    is_number = re.compile(f"{NUMBER}|{_FORMATTED}|(?i:true|false)$").match
-    words = collections.Counter({cell: n for cell, n in cells.items() if not is_number(cell)})
-    if words.total() > cells.total() / 2:
+    cells = pc.utf8_lower(present.take(sample_rows(len(present))).dictionary_decode())
+    cells = cells.filter(pc.invert(pc.is_in(cells, pa.array(_MISSING_NUMBERS))))
+    is_number = pc.match_substring_regex(cells, f"{NUMBER}|{_FORMATTED}|^(true|false)$")
+    words = cells.filter(pc.invert(is_number))
+    if len(words) > len(cells) / 2:
         return True
-    are_strays = words.total() < max(3, cells.total() / 100)
-    return not are_strays and len(cells) <= 6 * len(words)
+    are_strays = len(words) < max(3, len(cells) / 100)
+    return not are_strays and len(cells.unique()) <= 6 * len(words.unique())

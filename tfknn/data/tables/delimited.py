@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import io
 import itertools
+import mmap
 import re
 import statistics
 from collections.abc import Iterator
@@ -20,15 +21,18 @@ from tfknn.data.tables.layout import BLANK, HEAD_ROWS, Hints, Layout, Row, witho
 from tfknn.data.tables.table import Table, key
 from tfknn.errors import InputError
 
+# A file's bytes. A large file is mapped into memory, which saves copying it.
+Content = bytes | mmap.mmap
+
 MAX_LINE_CHARACTERS = 4 * 10**6
 
 # The comma comes late because it is also a decimal mark, and equal evidence goes to the earlier.
 _DELIMITERS = "\t;|,"
-_PLAIN_NUMBERS = re.compile(r"([-+]?+[.0-9]++([eE][-+]?+[0-9]++)?+ ?+)++")
+_PLAIN_NUMBERS = re.compile(r"([-+]?+(\d++\.?+\d*+|\.\d++)([eE][-+]?+\d++)?+\n)++")
 _BYTES = frozenset(map(str, range(256)))
 
 
-def read(path: Path, text: bytes, hints: Hints) -> Table:
+def read(path: Path, text: Content, hints: Hints) -> Table:
     """The table in UTF-8 `text`."""
     head = "".join(itertools.islice(_lines(path, text), HEAD_ROWS))
     declared = re.match(r'\s*"?sep=([\t -~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
@@ -61,8 +65,8 @@ def _delimiter(head: str) -> str:
     return " " if is_spaced or agreeing_lines(" ") else ","
 
 
-def _lines(path: Path, text: bytes) -> Iterator[str]:
-    file = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+def _lines(path: Path, text: Content) -> Iterator[str]:
+    file = io.TextIOWrapper(pa.BufferReader(text), "utf-8-sig", newline="")
     while line := file.readline(MAX_LINE_CHARACTERS):
         if len(line) == MAX_LINE_CHARACTERS:
             raise InputError(
@@ -72,7 +76,7 @@ def _lines(path: Path, text: bytes) -> Iterator[str]:
         yield line
 
 
-def _rows(path: Path, text: bytes, delimiter: str, width: int | None = None) -> Iterator[Row]:
+def _rows(path: Path, text: Content, delimiter: str, width: int | None = None) -> Iterator[Row]:
     lines = _lines(path, text)
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -94,9 +98,9 @@ def _rows(path: Path, text: bytes, delimiter: str, width: int | None = None) -> 
         raise InputError(f"{path}, line {row.line}: a quotation mark is left open; close it")
 
 
-def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> Table | None:
+def _read_regular(text: Content, delimiter: str, layout: Layout, hints: Hints) -> Table | None:
     """The table, if all rows but the empty ones have the same length."""
-    first_line, quoted = layout.head[0].line, b'"' in text
+    first_line, quoted = layout.head[0].line, text.find(b'"') >= 0
     # A block should fit the cache, and yet hold many rows.
     block = int(np.clip(2500 * layout.width, 2**20, 4 * MAX_LINE_CHARACTERS))
 
@@ -110,7 +114,6 @@ def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> 
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
             ),
             pa.csv.ConvertOptions(
-                check_utf8=False,
                 column_types=dict(zip(names, types, strict=True)),
                 null_values=[*MISSING, *(f" {marker}" for marker in MISSING)],
             ),
@@ -126,7 +129,7 @@ def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> 
         except pa.ArrowInvalid:
             continue  # A later row is unlike the first ones.
         lines = np.arange(first_line, first_line + len(data))
-        if quoted and lines[-1] != text.count(b"\n") + (not text.endswith(b"\n")):
+        if quoted and lines[-1] != _count_lines(text):
             breaks = _line_breaks(data)
             if breaks[-1]:
                 return None  # The last cell may have swallowed rows, after an open quotation mark.
@@ -137,7 +140,7 @@ def _read_regular(text: bytes, delimiter: str, layout: Layout, hints: Hints) -> 
     return None
 
 
-def _likely_types(text: bytes, layout: Layout, hints: Hints) -> tuple[pa.DataType, ...]:
+def _likely_types(text: Content, layout: Layout, hints: Hints) -> tuple[pa.DataType, ...]:
     """The types that the first rows suggest. They only save time and memory."""
     columns = list(map(set, layout.columns))
     # Told that pixels are bytes, Arrow is twice as fast. It would read 0x10 as 16, though.
@@ -153,11 +156,16 @@ def _likely_types(text: bytes, layout: Layout, hints: Hints) -> tuple[pa.DataTyp
         if as_bytes and not is_spelled:
             return pa.uint8()
         values = columns[at].difference(MISSING)
-        if values and _PLAIN_NUMBERS.fullmatch(" ".join(values)):
+        if values and _PLAIN_NUMBERS.fullmatch("\n".join(values) + "\n"):
             return pa.string() if is_spelled else pa.float64()
         return pa.dictionary(pa.int32(), pa.string())
 
     return tuple(map(likely, range(layout.width)))
+
+
+def _count_lines(text: Content) -> int:
+    ends = sum(text[at : at + 2**20].count(b"\n") for at in range(0, len(text), 2**20))
+    return ends + (text[-1:] != b"\n")
 
 
 def _line_breaks(data: pa.Table) -> np.ndarray:

@@ -60,8 +60,9 @@ class Finder:
     def __init__(self, cells: Cells, among: Sequence[int], task: str | None) -> None:
         self._cells, self._table, self._all = cells, cells.table, among
         self._regress = task == "regress"
-        self._rows = sample_rows(len(self._table))
-        self._profile = functools.cache(self._measure)
+        self._profile = functools.cache(
+            functools.partial(_measure, cells, sample_rows(len(cells.table)))
+        )
 
     def clear(self) -> int | None:
         """The column that clearly is the label, if there is one."""
@@ -158,19 +159,6 @@ class Finder:
         alike = np.sum((self._sizes > count * 2 / 3) & (self._sizes < count * 3 / 2))
         return bool(alike <= max(1, 0.6 * len(self._among)))
 
-    def _measure(self, at: int) -> _Profile:
-        values = self._cells.inferred(at).values.take(self._rows).drop_null()
-        count, rows = len(values.unique()), len(values)
-        if not is_numeric(values):
-            repeats = count <= rows / 2 or rows < 10
-            return _Profile(
-                max(count, 1), pa.types.is_dictionary(values.type) and count > 1 and repeats, False
-            )
-        numbers = values.to_numpy()
-        few = 1 < count <= min(2 * math.sqrt(rows), 0.7 * rows)
-        small = few and np.abs(numbers).max() < 100
-        return _Profile(max(count, 1), False, small and not (numbers % 1).any())
-
     def _choice(self, at: int) -> str | None:
         values = self._cells.inferred(at).values.drop_null()
         distinct = values.unique()
@@ -185,6 +173,17 @@ class Finder:
         shown = [f"{one:g}" if is_numeric(values) else one[:20] for one in distinct[:3].to_pylist()]
         more = ", ..." if len(distinct) > 3 else ""
         return f"{option}  ({len(distinct):,} values: {', '.join(shown)}{more})"
+
+
+def _measure(cells: Cells, rows: np.ndarray, at: int) -> _Profile:
+    values = cells.inferred(at).values.take(rows).drop_null()
+    size, count = max(len(values.unique()), 1), len(values)
+    if not is_numeric(values):
+        repeats = size > 1 and (size <= count / 2 or count < 10)
+        return _Profile(size, repeats and pa.types.is_dictionary(values.type), False)
+    numbers = values.to_numpy()
+    few = 1 < size <= min(2 * math.sqrt(count), 0.7 * count)
+    return _Profile(size, False, few and np.abs(numbers).max() < 100 and not (numbers % 1).any())
 
 
 def present(cells: Cells, columns: Sequence[int], literal: bool = False) -> np.ndarray:
