@@ -122,10 +122,10 @@ class EvaluateTest(CommandTest):
         for part in (
             ["--dataset=sample", "--test_size=80"],
             ["--test_data=test.npz"],
-            ["--dataset=test.npz"],
         ):
             result = self.json("--model_dir=m", "--k=3", *part)
             self.assertEqual(result["error_ids"], expected["error_ids"])
+        self.assert_refused(["--model_dir=m", "--dataset=test.npz"], "give it as --test_data=test")
         alone = self.json("--model_dir=m", "--report=report.html")
         self.assertEqual(
             (alone["leave_one_out"], alone["errors"]),

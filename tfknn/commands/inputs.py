@@ -1,6 +1,7 @@
 """Reads the user's files for a model that is already built."""
 
 import dataclasses
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +54,13 @@ def test_part_for(model: Model, arguments: Arguments) -> tuple[data.Part | None,
         source = data.load(name, _options(model, arguments))
     if source.test or arguments.test_data:
         return source.test or source.train, source.notes
-    # A data set of one part may be the one that was exported, whose rows would find themselves.
-    return (None, ()) if _is_training_set(source.train, model) else (source.train, source.notes)
+    if _is_training_set(source.train, model):
+        return None, ()
+    # The export may hold some of these rows, which would then find themselves.
+    raise InputError(
+        f"{name} has no test part; if the export holds none of its rows, give it as "
+        f"`test_data={shlex.quote(name)}`, or else leave out `dataset` for leave-one-out"
+    )
 
 
 def _is_training_set(part: data.Part, model: Model) -> bool:
