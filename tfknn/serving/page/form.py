@@ -109,8 +109,10 @@ class Form:
             brackets = str.maketrans("", "", "" if self._categories else "[]")
             names, cells = self.names, _cells(line.translate(brackets))
         if len(cells) != len(names):
+            advice = "; or paste the header line too" if self._named and names is self.names else ""
             raise InputError(
                 f"expected {len(names):,} values ({text.listed(names)}), but got {len(cells):,}"
+                + advice
             )
         return dict(zip(names, cells, strict=True))
 
