@@ -65,6 +65,11 @@ class QueriesTest(FilesTestCase):
             self.assertAllEqual(queries, IMAGES)
             self.assertDTypeEqual(queries, np.uint8)
 
+    def test_one_labelled_image_needs_no_header_though_training_had_one(self):
+        schema = Schema((784,), tuple(f"pixel{at}" for at in range(784)), ("label",))
+        part = read_queries(self.write("a.csv", csv_text([[7, *PIXELS[0]]])), schema, Options())
+        self.assertPart(part, PIXELS[:1], [7])
+
     def test_scaled_pixels_stay_as_they_are_for_the_model_to_refuse(self):
         queries = self.images(self.write("queries.csv", csv_text(PIXELS / 255)))
         self.assertAllEqual(queries, IMAGES / 255)

@@ -161,7 +161,7 @@ def _in_order(
     table = cells.table
     if len(spare) == schema.size + 1 and not targets:
         found = None if schema.categories else label.Finder(cells, spare, options.task).clear()
-        if found is None and pixels.image_shape([schema.size]) and not schema.columns:
+        if found is None and pixels.image_shape([schema.size]) and not schema.is_table:
             found = spare[0]  # MNIST's layout, in too few rows to tell.
         if found is None:
             raise InputError(
