@@ -6,20 +6,28 @@ import fractions
 import numpy as np
 
 
-def distances(examples, queries, metric):
+def distances(examples, queries, metric, p=2, categories=0):
     """[queries, rows]. Sums of whole numbers are exact in float64 at the sizes tested."""
     examples = np.asarray(examples, np.float64).reshape(len(examples), -1)
     queries = np.asarray(queries, np.float64).reshape(-1, examples.shape[1])
+    if metric == "dot":
+        return -queries @ examples.T
     if metric == "cosine":
         lengths = np.outer(np.linalg.norm(queries, axis=1), np.linalg.norm(examples, axis=1))
         return 1 - queries @ examples.T / np.where(lengths > 0, lengths, 1)
-    order = {"l1": 1, "l2": 2}[metric]
-    found = [np.linalg.norm(examples - query, order, axis=1) for query in queries]
-    return np.reshape(found, (len(queries), len(examples)))
+    order = {"l1": 1, "l2": 2, "chebyshev": np.inf, "minkowski": p}[metric]
+    numeric = examples.shape[1] - categories
+
+    def from_query(query):
+        unequal = examples[:, numeric:] != query[numeric:]  # Each is two one-hot columns.
+        differences = np.hstack([examples[:, :numeric] - query[:numeric], unequal, unequal])
+        return np.linalg.norm(differences, order, axis=1)
+
+    return np.reshape([*map(from_query, queries)], (len(queries), len(examples)))
 
 
-def search(examples, queries, k, metric):
-    everything = distances(examples, queries, metric)
+def search(examples, queries, k, metric, **options):
+    everything = distances(examples, queries, metric, **options)
     if metric == "cosine":
         everything = everything.round(12)  # Equal angles differ in their last bits.
     indices = np.argsort(everything, axis=1, kind="stable")[:, :k]

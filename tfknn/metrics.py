@@ -55,12 +55,23 @@ class Metric(abc.ABC):
     categories: int = 0
 
     takes_categories: ClassVar[bool] = True
+    # Whether the distance of whole numbers comes from whole terms, of the differences' `power`.
+    whole_terms: ClassVar[bool] = False
     # Values nearer to zero than this, but for zero itself, cannot be ranked exactly.
     smallest: ClassVar[float] = SMALLEST
 
     @abc.abstractmethod
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        """The float64 distances of `[..., columns]` rows, which broadcast against each other."""
+        """The float64 distances of `[..., columns]` prepared queries and examples, broadcast."""
+
+    def prepare(self, queries: tf.Tensor, examples: tf.DType) -> tf.Tensor:
+        """Queries in the type of their sums: for pixels the fastest exact one, or else float64."""
+        columns, pixels = queries.shape[-1], queries.dtype == examples == tf.uint8
+        if pixels and columns and self.whole_terms and not self.categories:
+            for dtype, limit in [(tf.float32, 2**24), (tf.int32, 2**31)]:
+                if columns * 255**self.power < limit:
+                    return tf.cast(queries, dtype)
+        return tf.cast(queries, tf.float64)
 
     def lower_bound(self, columns: int) -> LowerBound | None:
         """What a filter may assume of rows of this width. With None, every row is compared."""
@@ -73,37 +84,30 @@ class Metric(abc.ABC):
 
     def offsets(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
         """`[queries, k, columns]` examples less their `[queries, columns]` queries, in float64."""
-        return self.differences(tf.expand_dims(queries, 1), examples)
+        return self.differences(tf.expand_dims(tf.cast(queries, tf.float64), 1), examples)
 
-    def differences(
-        self, queries: tf.Tensor, examples: tf.Tensor, dtype: tf.DType = tf.float64
-    ) -> tf.Tensor:
+    def differences(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
         """The examples less the queries. Where categories differ, it is the size of a mismatch."""
-        differences = tf.subtract(tf.cast(examples, dtype), tf.cast(queries, dtype))
+        differences = tf.subtract(tf.cast(examples, queries.dtype), queries)
         if not self.categories:
             return differences
         first = -self.categories
         unequal = (differences[..., first:] != 0) | (queries[..., first:] < 0)
-        return tf.concat([differences[..., :first], tf.cast(unequal, dtype) * self._mismatch], -1)
+        mismatches = tf.cast(unequal, tf.float64) * self._mismatch
+        return tf.concat([differences[..., :first], mismatches], axis=-1)
 
     @property
     def _mismatch(self) -> float:
         return 2 ** (1 / self.power)  # Two one-hot columns differ by 1 each.
 
-    def _sum_dtype(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.DType:
-        """The fastest type that sums the terms of pixels exactly; float64 for all other data."""
-        columns = examples.shape[-1]
-        if self.categories or not columns or not queries.dtype == examples.dtype == tf.uint8:
-            return tf.float64
-        largest = columns * 255**self.power
-        return tf.float32 if largest < 2**24 else tf.int32 if largest < 2**31 else tf.float64
-
 
 class L1(Metric):
     """The sum of absolute differences: the Manhattan distance."""
 
+    whole_terms = True
+
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        differences = self.differences(queries, examples)
         return _rounded(tf.reduce_sum(tf.abs(differences), axis=-1))
 
     def lower_bound(self, columns: int) -> LowerBound:
@@ -113,13 +117,15 @@ class L1(Metric):
 class L2(Metric):
     """The Euclidean distance."""
 
+    whole_terms = True
+
     @property
     def power(self) -> float:
         return 2
 
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
-        if tf.float64 in (queries.dtype, examples.dtype):
+        differences = self.differences(queries, examples)
+        if queries.dtype == tf.float64:
             return _lengths(differences)
         return tf.sqrt(_rounded(tf.reduce_sum(tf.square(differences), axis=-1)))
 
@@ -136,9 +142,12 @@ class Cosine(Metric):
     def power(self) -> float:
         return 2
 
+    def prepare(self, queries: tf.Tensor, examples: tf.DType) -> tf.Tensor:
+        return unit_rows(queries, zeros=math.nan)
+
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
         # Half the squared distance of unit vectors keeps its precision at small angles.
-        queries, examples = (unit_rows(rows, zeros=math.nan) for rows in (queries, examples))
+        examples = unit_rows(examples, zeros=math.nan)
         halves = tf.reduce_sum(tf.math.squared_difference(examples, queries), axis=-1) / 2
         halves *= tf.cast(halves >= _PARALLEL, tf.float64)
         return _rounded(tf.where(tf.math.is_nan(halves), tf.ones([], tf.float64), halves))
@@ -157,7 +166,7 @@ class Dot(Metric):
     smallest = 1e-140  # Products of smaller values would underflow.
 
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        products = tf.cast(examples, tf.float64) * tf.cast(queries, tf.float64)
+        products = tf.cast(examples, tf.float64) * queries
         totals = tf.reduce_sum(products, axis=-1)
         return _rounded(tf.where(totals == 0, tf.zeros([], tf.float64), -totals))
 
@@ -168,20 +177,22 @@ class Dot(Metric):
 class Chebyshev(Metric):
     """The largest absolute difference."""
 
+    whole_terms = True
     _mismatch = 1.0
 
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        differences = self.differences(queries, examples)
         return _rounded(tf.reduce_max(tf.abs(differences), axis=-1))
 
 
 class Hamming(Metric):
     """The share of the columns that differ."""
 
+    whole_terms = True
     _mismatch = 1.0
 
     def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        differences = self.differences(queries, examples, self._sum_dtype(queries, examples))
+        differences = self.differences(queries, examples)
         return tf.reduce_mean(tf.cast(differences != 0, tf.float64), axis=-1)
 
 

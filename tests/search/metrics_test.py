@@ -11,7 +11,8 @@ CASES = [(name, 2.0) for name in config.METRICS] + [("minkowski", p) for p in (1
 
 
 def measure(metric, queries, examples):
-    return brute_force.distances(metric, tf.constant(queries), tf.constant(examples)[None]).numpy()
+    queries, examples = tf.constant(queries), tf.constant(examples)[None]
+    return brute_force.distances(metric, metric.prepare(queries, examples.dtype), examples).numpy()
 
 
 def by_scipy(name, p, queries, examples):

@@ -30,7 +30,7 @@ def _first_process() -> int:
 def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     """As `tf.function`, but tensors of any size share a trace, and a call costs far less.
 
-    Arguments are positional. Those that are not tensors, or nests of them, must be hashable.
+    Arguments are positional. Those that are not tensors, or tuples of them, must be hashable.
     """
     graphs: dict[tuple[Any, ...], Any] = {}
 
@@ -49,12 +49,12 @@ def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        leaves = tf.nest.flatten(arguments)
-        key = tuple((x.dtype, *_open_shape(x)) if isinstance(x, tf.Tensor) else x for x in leaves)
-        if key not in graphs:
+        kinds: list[Any] = []
+        tensors: list[tf.Tensor] = []
+        _describe(arguments, kinds, tensors)
+        if (graph := graphs.get(key := tuple(kinds))) is None:
             with _tracing:
-                graphs[key] = graphs[key] if key in graphs else trace(arguments)
-        graph, tensors = graphs[key], [x for x in leaves if isinstance(x, tf.Tensor)]
+                graph = graphs[key] = graphs.get(key) or trace(arguments)
         if not tf.executing_eagerly():
             return graph(*tensors)
         # Matching the tensors to the signature again would take as long as a search.
@@ -64,15 +64,26 @@ def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _describe(nest: Any, kinds: list[Any], tensors: list[tf.Tensor]) -> None:
+    """Lists what decides the trace, and the tensors in the order of `tf.nest.flatten`."""
+    for member in nest:
+        if isinstance(member, tf.Tensor):
+            kinds.append((member.dtype.as_datatype_enum, *_open_shape(member)))
+            tensors.append(member)
+        elif isinstance(member, tuple | list):
+            kinds.append((type(member), len(member)))
+            _describe(member, kinds, tensors)
+        elif isinstance(member, dict):
+            _describe(sorted(member.items()), kinds, tensors)
+        else:
+            kinds.append(member)
+
+
 def _any_size(leaf: Any) -> Any:
-    if not isinstance(leaf, tf.Tensor):
-        return leaf
-    return tf.TensorSpec(_open_shape(leaf), leaf.dtype)
+    return tf.TensorSpec(_open_shape(leaf), leaf.dtype) if isinstance(leaf, tf.Tensor) else leaf
 
 
-def _open_shape(tensor: tf.Tensor) -> list[int | None]:
+def _open_shape(tensor: tf.Tensor) -> tuple[int | None, ...]:
     """All sizes are left open but the width of pixels, which decides the type of their sums."""
-    shape = tensor.shape
-    if tensor.dtype == tf.uint8 and len(shape) == 2:
-        return [None, shape[1]]
-    return [None] * len(shape)
+    rank = tensor.shape.rank
+    return (None, tensor.shape[1]) if rank == 2 and tensor.dtype is tf.uint8 else (None,) * rank

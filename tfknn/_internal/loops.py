@@ -1,6 +1,9 @@
-"""Graph loops that work through a long range in chunks, so that memory stays bounded."""
+"""Loops that work through a long range in chunks, so that memory stays bounded."""
 
-from collections.abc import Callable
+import collections
+import concurrent.futures
+import os
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -41,6 +44,30 @@ def map_chunks(function: ChunkFunction, total: tf.Tensor, size: Any, dtype: Any 
     _, arrays = tf.while_loop(lambda n, _: n < count, step, (0, empty), parallel_iterations=1)
     joined = [tf.ensure_shape(a.concat(), shape) for a, shape in zip(arrays, shapes, strict=True)]
     return tf.nest.pack_sequence_as(dtype, joined)
+
+
+def map_in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """As `map`, eagerly, with one item on each core. What is not yet begun stops at an exception."""
+    items = list(items)
+    if len(items) < 2:
+        yield from map(function, items)
+        return
+    with concurrent.futures.ThreadPoolExecutor(cores(), "tfknn") as pool:
+        running: collections.deque[concurrent.futures.Future[Any]] = collections.deque()
+        try:
+            for item in items:
+                running.append(pool.submit(function, item))
+                if len(running) > 4 * cores():
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def join(parts: list[Any]) -> Any:

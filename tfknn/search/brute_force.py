@@ -11,7 +11,7 @@ from tfknn.search.selection import Neighbors
 
 
 def distances(metric: Metric, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-    """`[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`.
+    """Prepared `[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`.
 
     For L1, `between` is `tf.reduce_sum(tf.abs(tf.subtract(examples, queries)), axis=-1)`.
     """
@@ -20,6 +20,7 @@ def distances(metric: Metric, queries: tf.Tensor, examples: tf.Tensor) -> tf.Ten
 
 def search(metric: Metric, queries: tf.Tensor, examples: tf.Tensor, k: tf.Tensor) -> Neighbors:
     """The k nearest of `[rows, columns]` examples for each of `[queries, columns]`."""
+    queries = metric.prepare(queries, examples.dtype)
     found = distances(metric, queries, tf.expand_dims(examples, 0))
     closeness, indices = tf.nn.top_k(-found, k)  # Of equal values, it takes the lowest index.
     return Neighbors(-closeness, indices)

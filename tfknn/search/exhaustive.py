@@ -1,5 +1,7 @@
 """Runs brute force a chunk at a time, so that its memory is bounded whatever the sizes."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from tfknn._internal.loops import map_chunks
@@ -33,7 +35,7 @@ def search(metric: Metric, queries: tf.Tensor, examples: tf.Tensor, k: tf.Tensor
 
 def within(metric: Metric, queries: tf.Tensor, examples: tf.Tensor, radius: tf.Tensor) -> Pairs:
     """Every pair of a query and an example that are at most `radius` apart."""
-    chunk_rows = _at_least_1(tf.size(queries))
+    chunk_rows, queries = _at_least_1(tf.size(queries)), metric.prepare(queries, examples.dtype)
 
     def of_rows(chunk: slice) -> Pairs:
         found = brute_force.distances(metric, queries, examples[chunk][None])
@@ -42,6 +44,25 @@ def within(metric: Metric, queries: tf.Tensor, examples: tf.Tensor, radius: tf.T
         return Pairs(query_indices, rows + chunk.start, tf.boolean_mask(found, near))
 
     return map_chunks(of_rows, tf.shape(examples)[0], chunk_rows)
+
+
+def of_pairs(
+    measure: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
+    queries: tuple[tf.Tensor, tf.Tensor],
+    examples: tuple[tf.Tensor, tf.Tensor],
+    dtype: tf.DType,
+) -> tf.Tensor:
+    """Measures some pairs of rows. Each side is a table and `[pairs]` row numbers in it.
+
+    `measure` takes `[pairs, columns]` and `[pairs, 1, columns]`, as `brute_force.distances` does.
+    """
+
+    def of_chunk(chunk: slice) -> tf.Tensor:
+        ours = tf.gather(queries[0], queries[1][chunk])
+        return tf.reshape(measure(ours, tf.gather(examples[0], examples[1][chunk, None])), [-1])
+
+    size = _at_least_1(tf.shape(examples[0])[1])
+    return map_chunks(of_chunk, tf.size(examples[1]), size, dtype)
 
 
 def _at_least_1(elements_each: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """The exact nearest-neighbour index."""
 
 import functools
+import importlib
 import math
 import numbers
 import os
@@ -132,7 +133,7 @@ class Index(tf.Module):
         parts, total = [], 0
         for batch in batches(queries, "queries"):
             checked, found = self._rankable(self.examples.check(batch), "queries"), []
-            for pairs in self._planner.within(checked, float(radius)):
+            for pairs in self._planner.within(checked, float(radius), MOST_WITHIN):
                 found.append(pairs)
                 total += len(pairs.rows)
                 if total > MOST_WITHIN:
@@ -200,9 +201,7 @@ class Index(tf.Module):
 
     def export(self, folder: str | os.PathLike[str]) -> str:
         """Writes the next version of a SavedModel in `folder`, and gives its path."""
-        from tfknn import saved_model  # It imports this module.
-
-        return saved_model.export(self, folder)
+        return importlib.import_module("tfknn.saved_model").export(self, folder)
 
     def gather(self, indices: Any) -> tf.Tensor:
         """The examples at `[...]` training indices, as `[..., columns]`."""

@@ -1,5 +1,10 @@
-"""Picks brute force or a filter, from the data and the amount of work."""
+"""Picks brute force, a scan or a stored filter, from the data and the amount of work.
 
+A filter is built once the searches so far, with those known to be coming, would take longer without
+it than its build does. So a few queries never wait for a build, and a stream of them gets one.
+"""
+
+import functools
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -7,74 +12,179 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn import metrics
 from tfknn._internal.examples import Examples
-from tfknn._internal.graphs import shared_graph
-from tfknn._internal.loops import join, map_chunks_on_all_cores
-from tfknn.search import brute_force, exhaustive
-from tfknn.search.pruning import batch, fitting, space, tiles
-from tfknn.search.selection import Neighbors, Pairs
+from tfknn._internal.variables import as_variable
+from tfknn.metrics import Metric
+from tfknn.search import running
+from tfknn.search.pruning import building, tiles
+from tfknn.search.pruning.filters import Scan, Tiled
+from tfknn.search.pruning.integers import BATCH_SIZES
+from tfknn.search.pruning.space import Space
+from tfknn.search.selection import Neighbors, Pairs, merge
 
-_brute_force = shared_graph(brute_force.search)
-_exhaustive = shared_graph(exhaustive.search)
-_within = shared_graph(exhaustive.within)
+# Rough seconds of one core. Only their ratios matter, and only to within a factor of two or so.
+_BRUTE_FORCE_ELEMENT = 1e-9
+_MATMUL_ELEMENT = 3e-11
+_FILTER_CALL = 1e-3
+_TRACE = 0.4
+_COMPILE = 0.5
+_BUILD_ELEMENT = 1.5e-8
+
+_FEWEST_ROWS = 64
+# An export of fewer rows than this scans them.
+_FEWEST_TRACED_ROWS = 2048
+# The bounds' allowance for rounding assumes sums of no more terms than this.
+_MOST_COLUMNS = 2**17
 
 
 class Planner:
-    """The searches of one set of examples."""
+    """The searches of one set of examples. It is safe to use from several threads."""
 
-    def __init__(self, metric: metrics.Metric, examples: Examples) -> None:
+    def __init__(self, metric: Metric, examples: Examples) -> None:
         self._metric, self._examples = metric, examples
-        self._space = space.METRICS.get(type(metric).__name__.lower())
-        self._store: Any = None
-        self._lock = threading.Lock()
+        self._bound = metric.lower_bound(examples.columns)
+        if examples.count < _FEWEST_ROWS or examples.columns > _MOST_COLUMNS:
+            self._bound = None
+        self._lock = threading.RLock()
+        self._stored: Tiled | None = None
+        self._added: Planner | None = None  # For the rows after those that `_stored` holds.
+        self._fitted = False  # Whether `_stored` was built for these very examples.
+        self._spent = 0.0  # The seconds that such a filter would have saved.
+        self._scanning = False
 
     def prepare(self, queries: int | None, k: int) -> None:
-        """Builds the filter that this many queries repay."""
-        work = (queries or 2**30) * self._examples.count * self._examples.columns
-        with self._lock:
-            if work > 2**29 and self._space and not self._metric.categories and not self._store:
-                rows = self._examples.tensor
-                frame, bounds = fitting.fit(self._space, rows)
-                built = bounds is not None and tiles.build_tiles(self._space, rows, frame, bounds)
-                self._store = batch.Store(rows, frame, bounds, built or None)
+        """Builds the filter that this many queries would repay. See `Index.prepare`."""
+        if queries is not None:
+            self._plan(queries, k)
+            return
+        self._build(k)
+        rows = self._examples.read(np.arange(BATCH_SIZES[-1]) % self._examples.count)
+        checked = self._examples.check(rows)
+        for some in [checked] if self._examples.pixels else [checked, tf.cast(checked, tf.float64)]:
+            for size in BATCH_SIZES if self._stored else ():
+                running.search_batch(self._metric, self._stored, self._examples.tensor, some[:size], k)
+            for size in (1, 2):
+                self.search(some[:size], k)
 
     def inherit(self, other: "Planner", removed: np.ndarray) -> None:
-        """Takes over the filters of examples that differ by some rows."""
+        """Takes over the filter of examples that had these rows too, or lacked our last rows."""
+        stored, self._spent, self._scanning = other._stored, other._spent, other._scanning
+        if stored is None or self._bound is None:
+            return
+        held = other._held - int(np.searchsorted(removed, other._held))
+        if 2 * held >= max(self._examples.count, int(tf.size(stored.rows)) // 2):
+            self._stored = tiles.without(stored, removed) if len(removed) else stored
+            if held < self._examples.count:
+                added = Examples(self._examples.array()[held:], pixels=False)
+                self._added = Planner(self._metric, added)
 
     def search(self, queries: tf.Tensor, k: int) -> Neighbors:
         """The neighbours, found eagerly."""
-        rows = self._examples
-        if len(queries) * rows.count * rows.columns <= 2**20:
-            return _brute_force(self._metric, queries, rows.tensor, tf.constant(k))
-        self.prepare(len(queries), k)
-        steps = [queries[start : start + 1024] for start in range(0, len(queries), 1024)]
-        if self._store is None:
-            return join([_exhaustive(self._metric, q, rows.tensor, tf.constant(k)) for q in steps])
-        dtype = self._space.exact_dtype(queries.dtype, rows.columns)
-        return join([_filtered(self._space, dtype, self._store, q, tf.constant(k)) for q in steps])
+        metric, examples, count = self._metric, self._examples.tensor, queries.shape[0]
+        stored, added = self._plan(count, k)
+        if stored is None or k > self._examples.count - (added._examples.count if added else 0):
+            return self._unfiltered(queries, k)
+        found = running.search(metric, stored, examples, queries, k)
+        if added:
+            first = self._examples.count - added._examples.count
+            later = added.search(queries, min(k, added._examples.count))
+            self._spent += added._unfiltered_seconds(count)
+            missing = found.indices[:, -1:] == running.NO_ROW
+            found = merge(found, later._replace(indices=later.indices + first))
+            found = found._replace(indices=tf.where(missing, running.NO_ROW, found.indices))
+        return running.or_else(found, queries, lambda some: self._unfiltered(some, k))
 
-    def within(self, queries: tf.Tensor, radius: float) -> Iterator[Pairs]:
-        """The pairs within a radius, some at a time."""
-        for start in range(0, max(len(queries), 1), 16):
-            some, limit = queries[start : start + 16], tf.constant(radius, tf.float64)
-            pairs = _within(self._metric, some, self._examples.tensor, limit)
-            yield pairs._replace(queries=pairs.queries + start)
+    def within(self, queries: tf.Tensor, radius: float, most: int) -> Iterator[Pairs]:
+        """The pairs within a radius, some at a time. See `running.within`."""
+        stored, added = self._plan(queries.shape[0], 5)
+        filter = stored or self._scan_for(queries.shape[0])
+        yield from running.within(self._metric, filter, self._examples.tensor, queries, radius, most)
+        if added:
+            first = self._examples.count - added._examples.count
+            for pairs in added.within(queries, radius, most):
+                yield pairs._replace(rows=pairs.rows + first)
 
     def traced_variables(self) -> list[tf.Variable]:
         """The variables that `trace` reads."""
-        return [self._examples.values]
+        leaves = tf.nest.flatten(self._portable)
+        return [self._examples.values, *(x for x in leaves if isinstance(x, tf.Variable))]
 
     def trace(self, queries: tf.Tensor, k: tf.Tensor) -> Neighbors:
         """The neighbours, in the graph that is being traced."""
-        rows = tf.ensure_shape(self._examples.values.value(), [None, self._examples.columns])
-        return _exhaustive(self._metric, queries, rows, k)
+        # A graph reads the variables, or else it would take the data in as constants.
+        filter = _map_leaves(tf.Variable, lambda variable: variable.value(), self._portable)
+        examples = tf.ensure_shape(self._examples.values.value(), [None, self._examples.columns])
+        queries = tf.ensure_shape(queries, [None, self._examples.columns])
+        return running.traced(self._metric, filter, examples, queries, k)
+
+    @property
+    def _held(self) -> int:
+        return self._examples.count - (self._added._examples.count if self._added else 0)
+
+    @functools.cached_property
+    def _space(self) -> Space:
+        assert self._bound
+        return Space.fit(self._bound, self._metric.categories, self._examples.array())
+
+    @functools.cached_property
+    def _portable(self) -> Any:
+        """The filter for traced graphs, with variables in place of its tensors."""
+        if self._bound is None:
+            return None
+        with tf.init_scope():
+            stored = None
+            if self._examples.count >= _FEWEST_TRACED_ROWS:
+                stored = building.build(self._space, self._examples.array(), 5, compiled=False)
+            return _map_leaves(tf.Tensor, as_variable, stored or Scan(self._space))
+
+    def _plan(self, count: int, k: int) -> tuple[Tiled | None, "Planner | None"]:
+        """The stored filter for a search, if it is to use one, and the planner of added rows."""
+        if self._bound is None or self._brute_force_seconds(count) < _FILTER_CALL:
+            return None, None
+        if 8 * k > self._examples.count:  # Little could be skipped.
+            return None, None
+        with self._lock:
+            coming = 0 if self._stored else self._unfiltered_seconds(count)
+            if not self._fitted and self._spent + coming > self._build_seconds():
+                self._build(k)
+            return self._stored, self._added
+
+    def _build(self, k: int) -> None:
+        with self._lock:
+            if not self._fitted and self._bound:
+                self._stored = building.build(self._space, self._examples.array(), k, compiled=True)
+                self._added, self._fitted = None, True
+
+    def _unfiltered(self, queries: tf.Tensor, k: int) -> Neighbors:
+        scan = self._scan_for(queries.shape[0]) if 8 * k <= self._examples.count else None
+        found = running.search(self._metric, scan, self._examples.tensor, queries, k)
+        return running.lost_none(found) if scan else found
+
+    def _scan_for(self, count: int) -> Scan | None:
+        """The scan, unless brute force will do for this many queries. It counts their cost."""
+        seconds = self._brute_force_seconds(count)
+        if self._bound is None or seconds < _FILTER_CALL:
+            return None
+        self._scanning |= self._spent + seconds > _TRACE
+        self._spent += self._unfiltered_seconds(count) if self._scanning else seconds
+        quicker = self._unfiltered_seconds(count) < 0.9 * seconds
+        return Scan(self._space) if self._scanning and quicker else None
+
+    def _brute_force_seconds(self, count: int) -> float:
+        return count * self._examples.count * (self._examples.columns + 4) * _BRUTE_FORCE_ELEMENT
+
+    def _unfiltered_seconds(self, count: int) -> float:
+        """Those of a scan, which reads the examples once for each batch."""
+        squared = self._bound is not None and self._bound.space != "l1"
+        each = _MATMUL_ELEMENT if squared else _BRUTE_FORCE_ELEMENT / 2
+        pairs = count * self._examples.count * (self._examples.columns * each + 1e-9)
+        return pairs + self._brute_force_seconds(1 + count // BATCH_SIZES[-1])
+
+    def _build_seconds(self) -> float:
+        compiles = self._bound is not None and self._bound.space == "l1"
+        elements = self._examples.count * (self._examples.columns + 16)
+        return _TRACE + _COMPILE * compiles + elements * _BUILD_ELEMENT
 
 
-@shared_graph
-def _filtered(metric: Any, dtype: Any, store: Any, queries: tf.Tensor, k: tf.Tensor) -> Neighbors:
-    def search(chunk: slice) -> Neighbors:
-        distances, indices = batch.Batch(metric, dtype, store, queries[chunk], k).search()
-        return Neighbors(metric.reported(distances), indices)
-
-    return map_chunks_on_all_cores(search, tf.shape(queries)[0], 128)
+def _map_leaves(kind: type, function: Any, nest: Any) -> Any:
+    return tf.nest.map_structure(lambda x: function(x) if isinstance(x, kind) else x, nest)

@@ -43,22 +43,32 @@ def nearest(candidates: Neighbors, k: tf.Tensor) -> Neighbors:
     return Neighbors(-closeness, -tf.gather(negated, places, batch_dims=1))
 
 
-def merge_pairs(
-    best: Neighbors, owners: tf.Tensor, rows: tf.Tensor, distances: tf.Tensor
-) -> Neighbors:
-    """Adds `[pairs]` of (query, training row) to `best`."""
-    queries, k = tf.unstack(tf.shape(best.indices), 2)
-    order = tf.argsort(owners)
-    owners, rows, distances = (tf.gather(part, order) for part in (owners, rows, distances))
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(owners), owners, queries)
-    ranks = tf.range(tf.size(owners)) - tf.gather(tf.cumsum(counts, exclusive=True), owners)
-    places = tf.stack([owners, ranks], axis=1)
-    blank = no_neighbors(queries, tf.maximum(tf.reduce_max(counts), 0))
-    joined = [
-        tf.concat([old, tf.tensor_scatter_nd_update(empty, places, new)], axis=1)
-        for old, empty, new in zip(best, blank, (distances, rows), strict=True)
-    ]
-    return nearest(Neighbors(*joined), k)
+def merge(best: Neighbors, others: Neighbors) -> Neighbors:
+    """Adds `[queries, any]` other rows to `best`."""
+    joined = (tf.concat(parts, axis=1) for parts in zip(best, others, strict=True))
+    return nearest(Neighbors(*joined), tf.shape(best.indices)[1])
+
+
+def merge_pairs(best: Neighbors, pairs: Pairs) -> Neighbors:
+    """Adds pairs of queries and other rows to `best`."""
+    last_distance, last_row = (tf.gather(part[:, -1], pairs.queries) for part in best)
+    tied_but_earlier = (pairs.distances == last_distance) & (pairs.rows < last_row)
+    nearer = tf.where((pairs.distances < last_distance) | tied_but_earlier)[:, 0]
+    order = tf.gather(nearer, tf.argsort(tf.gather(pairs.queries, nearer)))
+    queries, rows, distances = (tf.gather(part, order) for part in pairs)
+    size = tf.shape(best.indices)[0]
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(queries), queries, size)
+    ranks = tf.range(tf.size(queries)) - tf.gather(tf.cumsum(counts, exclusive=True), queries)
+    places = tf.stack([queries, ranks], axis=1)
+    blank = no_neighbors(size, tf.reduce_max(counts))
+    parts = zip(blank, (distances, rows), strict=True)
+    return merge(best, Neighbors(*(tf.tensor_scatter_nd_update(b, places, new) for b, new in parts)))
+
+
+def keep(mask: tf.Tensor, *parts: tf.Tensor) -> list[tf.Tensor]:
+    """The entries of some vectors at which `mask` is true."""
+    places = tf.where(mask)[:, 0]
+    return [tf.gather(part, places) for part in parts]
 
 
 def by_query(pairs: Pairs, queries: int) -> Neighbors:

@@ -1,1 +1,1 @@
-"""Filters, which only say which rows brute force may skip."""
+"""Filters, which only say which rows brute force may skip. `pipeline.py` is the place to start."""

@@ -1,120 +1,105 @@
-"""Short summaries of rows whose distances never exceed the true ones.
+"""Short summaries of placed rows, whose distances never exceed those of the rows.
 
-Each row has a *sketch* and a *point*. The metric's own distance between two sketches is a lower
-bound of the true distance. The squared L2 distance between two points is a looser one, but a
-single matmul gives it for every row. Both are float32, so each comes with a limit: the most that
-rounding can make of a bound whose true distance is within a given threshold.
+Summaries are float32, so each bound says how much rounding can add: two rows at distance d have
+summaries within `growth * d + slack`, where the slack is that of either row.
 """
 
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfknn.search.pruning.space import Metric
+from tfknn.search.pruning.space import ROUNDOFF
 
-_ROUNDOFF = 2.0**-24
-_UNDERFLOW = 2.0**-100
-# Clipping never widens a difference, and it keeps the squares of outliers inside float32.
-_FARTHEST = 2.0**40
-
-
-class Frame(NamedTuple):
-    """Moves rows near the origin and scales them by a power of two, to where float32 is safe."""
-
-    centre: tf.Tensor  # [columns]; float32 only if the scale is 1
-    scale: tf.Tensor  # float64
-
-    def place(self, metric: Metric, rows: tf.Tensor) -> tf.Tensor:
-        """`[rows, columns]` as float32 in this frame."""
-        dtype = tf.float64 if rows.dtype == tf.float64 else self.centre.dtype
-        placed = metric.prepare(rows, dtype) - tf.cast(self.centre, dtype)
-        if dtype == tf.float64:
-            placed = tf.cast(placed * self.scale, tf.float32)
-        if rows.dtype == tf.uint8:
-            return placed
-        return tf.maximum(tf.minimum(placed, _FARTHEST), -_FARTHEST)
-
-    def measure(self, metric: Metric, distances: tf.Tensor) -> tf.Tensor:
-        """True distances in this frame's units."""
-        scaled = metric.widened(distances) * self.scale**metric.power
-        return tf.cast(scaled, tf.float32) * (1 + 4 * _ROUNDOFF) + _UNDERFLOW
+# Tiles are sorted and skipped by at most this many coordinates.
+COORDINATES = 12
 
 
 class Summary(NamedTuple):
-    """Sketches and points, with the sizes that their rounding errors grow with."""
+    """Some rows' summaries."""
 
-    sketches: tf.Tensor  # [rows, sketch width]
-    points: tf.Tensor  # [rows, point width]
-    sketch_radii: tf.Tensor  # [rows]
-    point_radii: tf.Tensor  # [rows]
+    points: tf.Tensor  # [rows, width], which a kernel compares for every pair
+    sketches: tf.Tensor | None  # [rows, more], a tighter bound for the pairs that remain
+    growth: tf.Tensor
+    slack: tf.Tensor  # [rows]
+
+    def widened(self, growth: tf.Tensor, slack: tf.Tensor) -> "Summary":
+        """The same, allowing for one more step that has this growth and slack."""
+        return self._replace(growth=self.growth * growth, slack=self.slack * growth + slack)
 
 
-class L2Bounds(NamedTuple):
-    """The sketch is the principal components; the point is the first few and the rest's length."""
-
-    basis: tf.Tensor  # [columns, sketch width], orthonormal
-    leading: tf.Tensor
+class WholeRows(NamedTuple):
+    """For L2 where no projection pays: the point is the row itself."""
 
     def summarise(self, placed: tf.Tensor) -> Summary:
-        """Summarises `[rows, columns]` that are already in the frame."""
-        sketches = tf.matmul(placed, self.basis)
-        rest = _lengths(sketches[:, self.leading :])[:, None]
-        points = tf.concat([sketches[:, : self.leading], rest], axis=1)
-        radii = _lengths(placed)
-        return Summary(sketches, points, radii, radii)
+        """Summarises `[rows, columns]`."""
+        return Summary(placed, None, *_after_moving(placed, tf.constant(2 * ROUNDOFF)))
 
-    def sketch_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
-        """The largest sketch distance of a row within `[queries]` thresholds."""
-        return _after_projection(thresholds, queries.sketch_radii, self.basis)
-
-    def point_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
-        """The largest squared point distance of a row within `[queries]` thresholds."""
-        return self.sketch_limits(queries, thresholds)
+    def coordinates(self, placed: tf.Tensor) -> tf.Tensor:
+        """A few numbers for each row, whose distances are within the summaries' limits too."""
+        return placed[:, :COORDINATES]
 
 
-class L1Bounds(NamedTuple):
-    """The sketch sums groups of columns; the point is the principal components of its unary code.
+class PrincipalComponents(NamedTuple):
+    """For L2. The sketch is a row's leading components (PCA), and the point is the first few."""
+
+    basis: tf.Tensor  # [columns, sketch width], orthonormal
+    leading: tf.Tensor | None  # None if the point is all of them
+
+    def summarise(self, placed: tf.Tensor) -> Summary:
+        """Summarises `[rows, columns]`."""
+        sketches, rounding = tf.matmul(placed, self.basis), _after_projection(placed, self.basis)
+        if self.leading is None:
+            return Summary(sketches, None, *rounding)
+        rest = tf.math.reduce_euclidean_norm(sketches[:, self.leading :], axis=1, keepdims=True)
+        return Summary(tf.concat([sketches[:, : self.leading], rest], 1), sketches, *rounding)
+
+    def coordinates(self, placed: tf.Tensor) -> tf.Tensor:
+        """As `WholeRows.coordinates`."""
+        return tf.matmul(placed, self.basis[:, :COORDINATES])
+
+
+class GroupSums(NamedTuple):
+    """For L1. The point sums groups of columns, within which differences can only cancel."""
+
+    groups: tf.Tensor | None  # [columns, width], a single 1 in each row; None keeps the columns
+    coarse: tf.Tensor  # [columns, coordinates], alike
+
+    def summarise(self, placed: tf.Tensor) -> Summary:
+        """Summarises `[rows, columns]`."""
+        points = placed if self.groups is None else tf.matmul(placed, self.groups)
+        error = 5 * sum_error(tf.shape(placed)[1])
+        return Summary(points, None, 1 + error, error * tf.reduce_sum(tf.abs(placed), axis=1))
+
+    def coordinates(self, placed: tf.Tensor) -> tf.Tensor:
+        """As `WholeRows.coordinates`."""
+        return tf.matmul(placed, self.coarse)
+
+
+class UnaryCodes(NamedTuple):
+    """For L1 by matmul. The sketch is the group sums, and the point is the PCA of their codes.
 
     Write a number as a run of ones of that length, and the L1 distance of two numbers becomes the
     squared L2 distance of their codes. Averaging the code over a few intervals keeps it short.
     """
 
-    groups: tf.Tensor  # [columns, sketch width], a single 1 in each row
+    sums: GroupSums
     edges: tf.Tensor  # [intervals + 1, sketch width]
     middles: tf.Tensor  # [intervals, sketch width], the mean of the sketches clipped to each
-    basis: tf.Tensor  # [intervals * sketch width, point width], orthonormal
+    basis: tf.Tensor  # [intervals * sketch width, width], orthonormal
 
     def summarise(self, placed: tf.Tensor) -> Summary:
-        """Summarises `[rows, columns]` that are already in the frame."""
-        sketches = tf.matmul(placed, self.groups)
-        codes = unary_codes(sketches, self.edges, self.middles)
-        points = tf.matmul(codes, self.basis)
-        return Summary(sketches, points, tf.norm(placed, ord=1, axis=1), _lengths(codes))
+        """Summarises `[rows, columns]`."""
+        summed = self.sums.summarise(placed)
+        codes = unary_codes(summed.points, self.edges, self.middles)
+        summary = summed._replace(points=tf.matmul(codes, self.basis), sketches=summed.points)
+        return summary.widened(*_after_projection(codes, self.basis))
 
-    def sketch_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
-        """The largest sketch distance of a row within `[queries]` thresholds."""
-        return after_summing(thresholds, queries.sketch_radii, tf.shape(self.groups)[0])
-
-    def point_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
-        """The largest squared point distance of a row within `[queries]` thresholds."""
-        limits = self.sketch_limits(queries, thresholds)
-        return _after_projection(limits, queries.point_radii, self.basis)
+    def coordinates(self, placed: tf.Tensor) -> tf.Tensor:
+        """As `WholeRows.coordinates`."""
+        return self.sums.coordinates(placed)
 
 
-class WholeRows(NamedTuple):
-    """For L2 where no projection pays: the point is the row itself, and there is no sketch."""
-
-    def summarise(self, placed: tf.Tensor) -> Summary:
-        """Summarises `[rows, columns]` that are already in the frame."""
-        radii = _lengths(placed)
-        return Summary(placed[:, :0], placed, radii, radii)
-
-    def point_limits(self, queries: Summary, thresholds: tf.Tensor) -> tf.Tensor:
-        """The largest squared point distance of a row within `[queries]` thresholds."""
-        return thresholds  # The slack in `lowest_scores` covers the rounding of the rows too.
-
-
-Bounds = L1Bounds | L2Bounds | WholeRows
+Bound = WholeRows | PrincipalComponents | GroupSums | UnaryCodes
 
 
 def unary_codes(sketches: tf.Tensor, edges: tf.Tensor, middles: tf.Tensor) -> tf.Tensor:
@@ -125,40 +110,26 @@ def unary_codes(sketches: tf.Tensor, edges: tf.Tensor, middles: tf.Tensor) -> tf
     return reach * tf.math.reciprocal_no_nan(tf.sqrt(high - low))
 
 
-def after_summing(limits: tf.Tensor, sizes: tf.Tensor, terms: tf.Tensor) -> tf.Tensor:
-    """Widens limits for float32 sums of `terms` terms, over queries of the given sizes."""
-    return limits + 5 * _sum_error(terms) * (sizes + limits)
+def sum_error(terms: tf.Tensor) -> tf.Tensor:
+    """The most that float32 can be off in a sum of products, as a share of the terms' sizes."""
+    return tf.cast(terms + 8, tf.float32) * ROUNDOFF
 
 
-def _after_projection(limits: tf.Tensor, radii: tf.Tensor, basis: tf.Tensor) -> tf.Tensor:
-    """Widens limits of squared distances for a float32 product with an orthonormal basis."""
+def projection_error(basis: tf.Tensor) -> tf.Tensor:
+    """How far a float32 product with an orthonormal basis can move a row of length 1."""
     terms, width = tf.unstack(tf.shape(basis), 2)
-    error = _sum_error(terms) * (tf.sqrt(tf.cast(width, tf.float32)) + 2)
-    # The query moves by error * radius at most, and a row within reach is no farther out than
-    # radius + reach.
-    reach = tf.sqrt(limits)
-    return tf.square(reach + error * (2 * radii + reach))
+    return sum_error(terms) * (tf.sqrt(tf.cast(width, tf.float32)) + 2)
 
 
-def _lengths(rows: tf.Tensor) -> tf.Tensor:
-    return tf.math.reduce_euclidean_norm(rows, axis=1)  # tf.norm would store the squares.
+def _after_projection(rows: tf.Tensor, basis: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return _after_moving(rows, projection_error(basis))
 
 
-def _sum_error(terms: tf.Tensor) -> tf.Tensor:
-    return tf.cast(terms + 8, tf.float32) * _ROUNDOFF
+def _after_moving(rows: tf.Tensor, error: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The growth and slack of squared distances, if each row moves by `error` times its length.
 
-
-def as_probes(points: tf.Tensor) -> tf.Tensor:
-    """Queries' points q as rows (2q, 1), for a matmul with `as_targets`."""
-    return tf.pad(2 * points, [[0, 0], [0, 1]], constant_values=1)
-
-
-def as_targets(points: tf.Tensor) -> tf.Tensor:
-    """Examples' points x as rows (x, -|x|²). A *score*, probe times target, is |q|² - |q - x|²."""
-    return tf.concat([points, -tf.reduce_sum(tf.square(points), 1, keepdims=True)], axis=1)
-
-
-def lowest_scores(points: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
-    """The least that a row scores if its squared distance from `points` is within `limits`."""
-    sizes = tf.reduce_sum(tf.square(points), axis=1)
-    return sizes - after_summing(limits, sizes, tf.shape(points)[1])
+    A row at distance d from one of length r is no longer than r + d, so they end within
+    d + error * (2r + d). Square that, and use 4rd <= r² + 4d².
+    """
+    lengths = tf.math.reduce_euclidean_norm(rows, axis=1)  # tf.norm would store the squares.
+    return (1 + error) * (1 + 5 * error), error * (1 + 5 * error) * tf.square(lengths)

@@ -1,151 +1,167 @@
-"""Fits the frame and the bounds to a sample of the examples. A poor fit costs only time."""
+"""Chooses a bound by trying some on a sample of the examples. A poor choice costs only time."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfknn.search.pruning.bounds import Bounds, Frame, L1Bounds, L2Bounds, WholeRows, unary_codes
-from tfknn.search.pruning.space import Metric
+from tfknn._internal.loops import map_in_threads
+from tfknn.search.pruning import bounds, learning
+from tfknn.search.pruning.bounds import Bound
+from tfknn.search.pruning.filters import Boxes
+from tfknn.search.pruning.integers import STEP, Int8Products, Int16Differences
+from tfknn.search.pruning.space import Space
 
-_FEWEST_ROWS = 2048  # For fewer, a scan is quicker than the fit.
 _SAMPLE_ROWS = 4096
-_SAMPLE_ELEMENTS = 2**24
-_POINT_WIDTHS = (16, 32, 64, 128, 192)
-_L2_SKETCH_WIDTH = 224
-_COSINE_SKETCH_WIDTH = 320  # Its exact distances cost more, so a tighter bound pays.
-_COLUMNS_PER_GROUP = 6
-_GROUP_COUNTS = (48, 256)
-_INTERVALS = 8
+_SAMPLE_ELEMENTS = 2**23
 _TRIAL_QUERIES = 64
+_THRESHOLD_SAMPLES = 4
+_WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256)
+_GROUP_COUNTS = (32, 64, 128, 192, 384)
+_SKETCH_WIDTH = 256
+_INTERVALS = 8
 
-# Rough costs in matmul multiply-adds: of one element of a scan, and of a gathered pair.
-_SCAN_COST = 8
-_GATHER_COST = 24
-_PAIR_COST = 1000
-
-
-def fit(metric: Metric, examples: tf.Tensor) -> tuple[Frame, Bounds | None]:
-    """The frame for `[rows, columns]` examples, and the bounds likely to search them fastest."""
-    row_count, columns = examples.shape
-    size = min(row_count, _SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // columns, 256))
-    sample = tf.gather(examples, np.random.default_rng(0).choice(row_count, size, replace=False))
-    frame = _fit_frame(metric, sample[:128])
-    if row_count < _FEWEST_ROWS:
-        return frame, None
-    sample = _without_outliers(frame.place(metric, sample))
-    choices = _l1_choices(sample) if metric.power == 1 else _l2_choices(metric, sample)
-    return frame, _cheapest(metric, sample, choices)
+# Rough costs, in a kernel's steps for one column of one pair: of a survivor, and of its columns.
+_SURVIVOR_COST = 3000
+_COLUMN_COST = 30
+_PIXEL_COST = 12
+# A scan's cost for one column under L1.
+_SCAN_COST = 20
 
 
-def _fit_frame(metric: Metric, sample: tf.Tensor) -> Frame:
-    rows = metric.prepare(sample, tf.float64).numpy()
-    centre = np.sort(rows, axis=0)[len(rows) // 2]
-    reaches = np.abs(rows - centre).max(axis=1)
-    spread = np.median(reaches[reaches > 0]) if reaches.any() else 1.0
-    exponent = 0 if 2**-16 < spread < 2**16 else np.clip(-np.frexp(spread)[1], -500, 500)
-    single = sample.dtype != tf.float64 and not metric.unit_length
-    dtype = tf.float32 if single and not exponent and np.abs(centre).max() < 2**60 else tf.float64
-    return Frame(tf.constant(centre, dtype), tf.constant(2.0**exponent, tf.float64))
+class Trial:
+    """A sample of placed examples, and a few more as queries with their likely thresholds."""
+
+    def __init__(self, space: Space, examples: np.ndarray, k: int, refines_pixels: bool) -> None:
+        self.refines_pixels = refines_pixels
+        count, columns = examples.shape
+        size = min(_SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // columns, 256))
+        picks = np.random.default_rng(0).permutation(count)[: size * _THRESHOLD_SAMPLES]
+        asked, picks = np.split(picks, [min(_TRIAL_QUERIES, count // 2)])
+        self.space, self.queries = space, space.place_queries(tf.constant(examples[asked]))
+
+        def place(rows: np.ndarray) -> tuple[tf.Tensor, Any, np.ndarray]:
+            some = tf.constant(examples[rows])
+            placed, bonuses = space.place(some), space.bonuses(some)
+            bonuses = np.zeros(len(rows), np.float32) if bonuses is None else bonuses.numpy()
+            rough = learning.squared_distances(self.queries, placed).numpy() - bonuses
+            if space.squared:
+                return placed, bonuses, rough
+            nearest = tf.nn.top_k(-rough, min(len(rows), 4 + k // 32)).indices
+            return placed, bonuses, space.total(tf.gather(placed, nearest) - self.queries[:, None])
+
+        chunks = np.array_split(picks, -(-len(picks) * 4 // size))
+        placed, bonuses, distances = zip(*map_in_threads(place, chunks), strict=True)
+        distances = np.sort(np.concatenate(distances, axis=1), axis=1)
+        rank = min(k * len(picks) // count, distances.shape[1] - 1)
+        self.limits = distances[:, rank, None]
+        self.sample = learning.without_outliers(tf.concat(placed[:4], 0))
+        self._rows, self._bonuses = tf.concat(placed[-2:], 0), np.concatenate(bonuses[-2:])
+
+    def share_needed(self, bound: Bound, boxes: Boxes | None) -> float:
+        """The share of the tiles that a query cannot skip."""
+        assert boxes
+        return float(np.mean(boxes.gaps(self.space, bound.coordinates(self.queries)) <= self.limits))
+
+    def cheapest(self, choices: Iterable[Bound], whole_cost: float, rate: float) -> Bound | None:
+        """The best of ever wider bounds; None if using all the columns would cost less."""
+        best, least, columns = None, whole_cost, self.sample.shape[1]
+        for bound in choices:
+            ours, theirs = bound.summarise(self.queries), bound.summarise(self._rows)
+            cost = ours.points.shape[1] / rate
+            verified = self._share(ours.points, theirs.points, ours.sketches is not None)
+            if ours.sketches is not None:
+                cost += verified * (_SURVIVOR_COST + ours.sketches.shape[1] * _COLUMN_COST)
+                verified = min(verified, self._share(ours.sketches[:32], theirs.sketches, False))
+            passes = 3 if self.space.bound.unit_length else 1
+            each = _PIXEL_COST if self.refines_pixels else _COLUMN_COST * passes
+            cost += verified * (_SURVIVOR_COST + columns * each)
+            if cost < least:
+                best, least = bound, cost
+            if ours.points.shape[1] / rate * 1.4 > least:
+                break
+        return best
+
+    def distances(self, queries: tf.Tensor, rows: tf.Tensor) -> np.ndarray:
+        """`[queries, rows]` rough distances in the space."""
+        if self.space.squared:
+            return learning.squared_distances(queries, rows).numpy()
+        across = tf.transpose(rows)
+        each = map_in_threads(lambda q: self.space.total(across - q[:, None], 0), queries.numpy())
+        return np.stack(list(each))
+
+    def _share(self, queries: tf.Tensor, rows: tf.Tensor, squared: bool) -> float:
+        found = (learning.squared_distances if squared else self.distances)(queries, rows)
+        return float(np.mean(np.asarray(found) - self._bonuses < self.limits[: len(queries)]))
 
 
-def _without_outliers(sample: tf.Tensor) -> tf.Tensor:
-    sizes = tf.norm(sample, axis=1).numpy()
-    return tf.gather(sample, np.flatnonzero(sizes <= 30 * np.quantile(sizes, 0.9)))
+def principal_components(trial: Trial, rate: float) -> Bound:
+    """The bound for L2, given the kernel's speed as a multiple of a float32 matmul's."""
+    columns = trial.sample.shape[1]
+    basis = learning.principal_axes(trial.sample, _SKETCH_WIDTH)
+    widths = [width for width in _WIDTHS if 1.5 * width <= columns]
+
+    def choices() -> Iterator[Bound]:
+        for width in widths:
+            if trial.refines_pixels or width == _SKETCH_WIDTH:
+                yield bounds.PrincipalComponents(basis[:, : width - 1], None)
+            else:
+                yield bounds.PrincipalComponents(basis, tf.constant(width - 2))
+
+    whole = bounds.WholeRows()
+    rotated = bounds.PrincipalComponents(basis, None) if columns <= _SKETCH_WIDTH else whole
+    return trial.cheapest(choices(), columns / rate, rate) or rotated
 
 
-def _l2_choices(metric: Metric, sample: tf.Tensor) -> list[Bounds]:
-    widths = [width for width in _POINT_WIDTHS if 2 * width <= sample.shape[1]]
-    if not widths:
-        return []
-    basis = _principal_axes(
-        sample, _COSINE_SKETCH_WIDTH if metric.unit_length else _L2_SKETCH_WIDTH
-    )
-    return [L2Bounds(basis, tf.constant(width - 3)) for width in widths]
+def group_sums(trial: Trial) -> bounds.GroupSums:
+    """The bound for L1 with the int16 kernel."""
+    columns, grouping = trial.sample.shape[1], learning.Grouping(trial.sample)
+    coarse = grouping.groups(bounds.COORDINATES)
+    counts = [count for count in _GROUP_COUNTS if 2 * count <= columns]
+    choices = (bounds.GroupSums(grouping.groups(count), coarse) for count in counts)
+    best = trial.cheapest(choices, columns + STEP / 2, rate=1.2)
+    return best if isinstance(best, bounds.GroupSums) else bounds.GroupSums(None, coarse)
 
 
-def _l1_choices(sample: tf.Tensor) -> list[Bounds]:
-    groups = _column_groups(sample)
-    sketches = tf.matmul(sample, groups)
-    low, high = np.sort(sketches, axis=0)[[len(sample) // 500, -1 - len(sample) // 500]]
+def unary_codes(trial: Trial) -> Bound | None:
+    """The bound for L1 with a matmul; None if a scan would be quicker."""
+    columns, grouping = trial.sample.shape[1], learning.Grouping(trial.sample)
+    groups = grouping.groups(int(np.clip(columns // 6, 48, 256)))
+    sums = bounds.GroupSums(groups, grouping.groups(bounds.COORDINATES))
+    sketches = sums.summarise(trial.sample).points
+    low, high = np.sort(sketches, axis=0)[[len(sketches) // 500, -1 - len(sketches) // 500]]
     edges = np.linspace(low, high, _INTERVALS + 1, dtype=np.float32)
     edges = tf.constant(np.maximum.accumulate(edges))
     middles = tf.reduce_mean(tf.minimum(tf.maximum(sketches[:, None], edges[:-1]), edges[1:]), 0)
-    basis = _principal_axes(unary_codes(sketches, edges, middles), _POINT_WIDTHS[-1])
-    widths = sorted({min(width - 2, basis.shape[1]) for width in _POINT_WIDTHS})
-    return [L1Bounds(groups, edges, middles, basis[:, :width]) for width in widths]
+    basis = learning.principal_axes(bounds.unary_codes(sketches, edges, middles), 192)
+
+    def choices() -> Iterator[Bound]:
+        for width in sorted({min(width - 1, basis.shape[1]) for width in (16, 32, 64, 128, 192)}):
+            yield bounds.UnaryCodes(sums, edges, middles, basis[:, :width])
+
+    return trial.cheapest(choices(), columns * _SCAN_COST, rate=1)
 
 
-def _principal_axes(sample: tf.Tensor, width: int) -> tf.Tensor:
-    """`[columns, width]` orthonormal axes, near the directions of most variance, best first."""
-    centred = sample - tf.reduce_mean(sample, axis=0)
-    centred = tf.math.divide_no_nan(centred, tf.reduce_max(tf.abs(centred)))
-    width = min(width, sample.shape[1])
-    axes = np.random.default_rng(0).standard_normal((sample.shape[1], width))
-    for _ in range(3):
-        along = tf.matmul(centred, axes.astype(np.float32))
-        axes = np.linalg.qr(tf.matmul(centred, along, transpose_a=True).numpy().astype(float)).Q
-    along = tf.matmul(centred, axes.astype(np.float32))
-    turn = np.linalg.eigh(tf.matmul(along, along, transpose_a=True).numpy().astype(float))[1]
-    return tf.constant(axes @ turn[:, ::-1], tf.float32)
+def int16_kernel(trial: Trial, bound: Bound) -> Int16Differences:
+    """The kernel with a unit so fine that rounding costs little, yet few distances wrap round."""
+    points = bound.summarise(trial.sample).points.numpy()
+    apart = np.abs(points - np.roll(points, 1, axis=0)).sum(axis=1)
+    finest = 1.15 * np.quantile(apart, 0.999) / 2**16
+    never_wraps = 1.3 * np.ptp(points, axis=0).sum() / 2**16
+    harmless = 0.01 * np.median(trial.limits) / points.shape[1]
+    unit = max(finest, min(never_wraps, harmless), 2.0**-40)
+    whole = unit <= 1 and np.array_equal(points, points.round())
+    return Int16Differences(tf.constant(1 if whole else unit, tf.float32))
 
 
-def _column_groups(sample: tf.Tensor) -> tf.Tensor:
-    """`[columns, groups]`: groups of columns that differ the same way between near rows.
-
-    Such differences do not cancel when a group is summed. This is k-means on their directions.
-    """
-    columns = sample.shape[1]
-    count = int(np.clip(columns // _COLUMNS_PER_GROUP, *_GROUP_COUNTS))
-    if columns <= count:
-        return tf.eye(columns)
-    some = sample[: len(sample) // 2]
-    nearest = tf.argmin(_squared_distances(some, sample), axis=1)
-    differences = tf.transpose(some - tf.gather(sample, nearest))
-    directions = tf.math.l2_normalize(differences, axis=1)
-    # Start from the columns that differ most and are least like those already taken.
-    weights, array = tf.norm(differences, ord=1, axis=1).numpy(), directions[:, :512].numpy()
-    array /= np.linalg.norm(array, axis=1, keepdims=True) + 1e-30
-    likeness, starts = np.zeros(columns), []
-    for _ in range(count):
-        starts.append(np.argmax(weights * (1 - likeness)))
-        likeness = np.maximum(likeness, array @ array[starts[-1]])
-    centres = tf.gather(directions, starts)
-    for _ in range(4):
-        groups = tf.one_hot(tf.argmax(tf.matmul(directions, centres, transpose_b=True), 1), count)
-        centres = tf.math.l2_normalize(tf.matmul(groups, differences, transpose_a=True), axis=1)
-    return groups
-
-
-def _cheapest(metric: Metric, sample: tf.Tensor, choices: list[Bounds]) -> Bounds | None:
-    """Tries each choice with a few of the sample's rows as queries, against no projection."""
-    columns = sample.shape[1]
-    best: Bounds | None
-    best, least = (None, columns * _SCAN_COST) if metric.power == 1 else (WholeRows(), columns)
-    if not choices:
-        return best
-    sample = sample[: _SAMPLE_ROWS // 2]
-
-    def distances(rows: tf.Tensor) -> np.ndarray:
-        if metric.power == 2:
-            return _squared_distances(rows[:_TRIAL_QUERIES], rows).numpy()
-        trials = tf.unstack(rows[:_TRIAL_QUERIES, None])
-        found = np.concatenate([metric.between(query, rows[None]) for query in trials])
-        np.fill_diagonal(found, np.inf)
-        return found
-
-    thresholds = distances(sample).min(axis=1, keepdims=True)
-    verified = np.mean(distances(choices[0].summarise(sample).sketches) < thresholds)
-    for bounds in choices:
-        sketches, points, _, _ = bounds.summarise(sample)
-        survivors = np.mean(_squared_distances(points[:_TRIAL_QUERIES], points) < thresholds)
-        cost = points.shape[1] + survivors * (_PAIR_COST + sketches.shape[1] * _GATHER_COST)
-        cost += min(survivors, verified) * columns * _GATHER_COST
-        if cost < least:
-            best, least = bounds, cost
-    return best
-
-
-def _squared_distances(first: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    """Rough `[first, rows]` distances from the first rows to all; infinite from a row to itself."""
-    sizes = tf.reduce_sum(tf.square(rows), axis=1)
-    found = sizes[: len(first), None] + tf.matmul(-2 * first, rows, transpose_b=True) + sizes
-    return tf.linalg.set_diag(found, tf.fill([len(first)], np.inf))
+def int8_kernel(trial: Trial, bound: Bound) -> Int8Products | None:
+    """The int8 kernel; None if its rounding would let too many rows through."""
+    ours, theirs = (bound.summarise(rows).points for rows in (trial.queries, trial.sample))
+    width = ours.shape[1]
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width))).Q
+    kernel = Int8Products(tf.constant(rotation, tf.float32))
+    _, _, lengths, errors = kernel.quantise(ours)
+    spare = learning.squared_distances(ours, theirs).numpy() - trial.limits
+    more = np.mean((spare > 0) & (spare < 4 * (lengths * errors).numpy()[:, None]))
+    return kernel if more * (_SURVIVOR_COST + width * _COLUMN_COST) < width / 3 else None

@@ -2,47 +2,59 @@
 
 import tensorflow as tf
 
-from tfknn._internal.loops import ceil_div
+from tfknn.search.selection import true_places
 
 BLOCK = 32
-# Similar rows are stored together, so a good block is taken to hold this many good slots.
-_PER_BLOCK = 4
-# The score of a slot that only fills up the last block. No real score or floor is as low.
+# The score of a slot that only fills up a tile. No real score or floor is as low.
 PADDING = -(2.0**126)
 
 
 class Scores:
-    """`[queries, slots]` float32 scores, where higher is nearer and slots fill whole blocks."""
+    """A kernel's scores for some tiles, where higher is nearer.
 
-    def __init__(self, scores: tf.Tensor) -> None:
-        self._queries = tf.shape(scores)[0]
-        self._blocks_each = tf.shape(scores)[1] // BLOCK
-        self._blocks = tf.reshape(scores, [-1, BLOCK])
-        peaks = tf.reduce_max(self._blocks, axis=1)
-        self._peaks = tf.reshape(peaks, [self._queries, self._blocks_each])
+    A *slot* is a place in those tiles, counted through them in order.
 
-    def promising(self, count: tf.Tensor) -> tf.Tensor:
-        """`[queries, count]` slots with high scores, though not surely the highest."""
-        searched = tf.minimum(ceil_div(count, _PER_BLOCK) + 1, self._blocks_each)
-        blocks = tf.nn.top_k(self._peaks, searched, sorted=False).indices
-        first_blocks = tf.range(self._queries)[:, None] * self._blocks_each
-        scores = tf.gather(self._blocks, blocks + first_blocks)
-        scores = tf.reshape(scores, [self._queries, searched * BLOCK])
-        places = tf.nn.top_k(scores, count, sorted=False).indices
-        return tf.gather(blocks, places // BLOCK, batch_dims=1) * BLOCK + places % BLOCK
+    Args:
+        scores: `[tiles, queries, rows]`, which may go on past the tiles and queries of `peaks`.
+        peaks: `[tiles, queries, blocks]` in float32, the highest score of each block of rows.
+    """
 
-    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The (query, slot) pairs that reach `[queries]` floors.
+    def __init__(self, scores: tf.Tensor, peaks: tf.Tensor | None = None) -> None:
+        tiles, self._stride, rows = tf.unstack(tf.shape(scores), 3)
+        self._blocks, self._each = tf.reshape(scores, [-1, BLOCK]), rows // BLOCK
+        if peaks is None:
+            peaks = tf.reduce_max(self._blocks, axis=1)
+            peaks = tf.reshape(peaks, [tiles, self._stride, self._each])
+        self._peaks = peaks
 
-        They come block by block, so that queries which need the same rows find them in the cache.
+    def blocks_at_least(self, floors: tf.Tensor) -> tf.Tensor:
+        """`[tiles, queries, blocks]`: whether a block has a score that reaches its query's floor."""
+        return self._peaks >= floors[:, None]
+
+    def highest(self, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each query's best scores and their slots, `[queries, count]`. Ties go to lower slots."""
+        queries = tf.shape(self._peaks)[1]
+        peaks = tf.reshape(tf.transpose(self._peaks, [1, 0, 2]), [queries, -1])
+        searched = tf.minimum(count, tf.shape(peaks)[1])
+        blocks = -tf.nn.top_k(-tf.nn.top_k(peaks, searched, sorted=False).indices, searched).values
+        tiles = blocks // self._each
+        scores = self._gather(tiles, tf.range(queries)[:, None], blocks - tiles * self._each)
+        scores = tf.reshape(scores, [queries, -1])
+        scores, places = tf.nn.top_k(scores, tf.minimum(count, searched * BLOCK))
+        return scores, tf.gather(blocks, places // BLOCK, batch_dims=1) * BLOCK + places % BLOCK
+
+    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The queries, slots and scores of the pairs that reach `[queries]` floors.
+
+        They come tile by tile, so that queries which need the same rows find them in the cache.
         """
-        floors = tf.maximum(floors, PADDING / 2)[:, None]
-        blocks, owners = true_places(tf.transpose(self._peaks >= floors))
-        scores = tf.gather(self._blocks, owners * self._blocks_each + blocks)
-        hits, lanes = true_places(scores >= tf.gather(floors, owners))
-        return tf.gather(owners, hits), tf.gather(blocks * BLOCK, hits) + lanes
+        tiles, queries, blocks = true_places(self.blocks_at_least(floors))
+        scores = self._gather(tiles, queries, blocks)
+        reached = tf.where(scores >= tf.gather(floors, queries)[:, None])
+        hits, lanes = tf.unstack(tf.cast(reached, tf.int32), 2, axis=1)
+        slots = tf.gather((tiles * self._each + blocks) * BLOCK, hits) + lanes
+        return tf.gather(queries, hits), slots, tf.gather_nd(scores, reached)
 
-
-def true_places(mask: tf.Tensor) -> list[tf.Tensor]:
-    """The coordinates at which `mask` is true, one vector for each axis."""
-    return tf.unstack(tf.cast(tf.where(mask), tf.int32), mask.shape.rank, axis=1)
+    def _gather(self, tiles: tf.Tensor, queries: tf.Tensor, blocks: tf.Tensor) -> tf.Tensor:
+        places = (tiles * self._stride + queries) * self._each + blocks
+        return tf.cast(tf.gather(self._blocks, places), tf.float32)

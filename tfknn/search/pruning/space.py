@@ -1,77 +1,131 @@
-"""The distances. Every distance that a search reports is computed here."""
+"""Places rows where the filters work: float32 numbers near the origin, with no categories."""
 
-import dataclasses
-import math
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from tfknn.metrics import LowerBound, unit_rows
 
-@dataclasses.dataclass(frozen=True)
-class Metric:
-    """A sum over columns of absolute differences raised to `power`.
+ROUNDOFF = 2.0**-24
+_UNDERFLOW = 2.0**-100
+# Clipping never widens a difference, and it keeps the squares of outliers inside float32.
+_FARTHEST = 2.0**40
+# Categories past this many share one-hot columns, which can only bring rows nearer.
+_MOST_BUCKETS = 32
+_SAMPLE_ROWS = 128
 
-    Cosine distance is half the squared L2 distance between rows scaled to unit length.
+
+class OneHot(NamedTuple):
+    """Turns the last columns' category codes into columns in which a mismatch counts 2."""
+
+    buckets: tf.Tensor  # [categories]
+    sources: tf.Tensor  # [width], the category column that each new column reads
+    plus: tf.Tensor  # [width], the bucket for which it is 1
+    minus: tf.Tensor  # [width], the bucket for which it is -1
+
+    @classmethod
+    def fit(cls, codes: np.ndarray, signed: bool) -> "OneHot":
+        """Under L1, 1 and -1 are 2 apart as well, so `signed` columns hold two buckets each."""
+        buckets = np.clip(codes.max(axis=0), 0, _MOST_BUCKETS - 1).astype(np.int32) + 1
+        widths = (buckets + 1) // 2 if signed else buckets
+        sources = np.repeat(np.arange(len(widths)), widths)
+        plus = np.concatenate([np.arange(width) for width in widths])
+        parts = (buckets, sources, plus, plus + widths[sources])
+        return cls(*(tf.constant(part, tf.int32) for part in parts))
+
+    def expand(self, rows: tf.Tensor) -> tf.Tensor:
+        """float64 rows with their category columns replaced."""
+        first = tf.shape(rows)[1] - tf.size(self.buckets)
+        codes = tf.cast(tf.clip_by_value(rows[:, first:], 0, 2**30), tf.int32) % self.buckets
+        codes = tf.gather(codes, self.sources, axis=1)
+        ones = tf.cast(codes == self.plus, tf.float64) - tf.cast(codes == self.minus, tf.float64)
+        return tf.concat([rows[:, :first], ones], axis=1)
+
+
+class Space(NamedTuple):
+    """The space of a metric's lower bound, moved to the data and scaled by a power of two.
+
+    Distances here are L1 or *squared* L2. Dot products use the latter: -2 q.x is |q - x|² less
+    |q|², which goes into the query's limit, and less |x|², which is the row's *bonus*.
     """
 
-    name: str
-    power: int
-    unit_length: bool = False
+    bound: LowerBound
+    one_hot: OneHot | None
+    centre: tf.Tensor  # [columns]; float32 only if the scale is 1
+    scale: tf.Tensor  # float64
+    length: tf.Tensor  # of a typical row; a query's length does not change its best dot products
 
-    def total(self, differences: tf.Tensor) -> tf.Tensor:
-        """Sums `[..., columns]` differences into `[...]` distances. L2 is still squared."""
-        terms = tf.abs(differences) if self.power == 1 else tf.square(differences)
-        return tf.reduce_sum(terms, axis=-1)
+    @classmethod
+    def fit(cls, bound: LowerBound, categories: int, examples: np.ndarray) -> "Space":
+        """The space for `[rows, columns]` examples."""
+        signed = bound.space == "l1"
+        one_hot = OneHot.fit(examples[:, -categories:], signed) if categories else None
+        picks = np.random.default_rng(0).integers(len(examples), size=_SAMPLE_ROWS)
+        plain = not (one_hot or bound.unit_length) and examples.dtype != np.float64
+        rows = _embed(bound, one_hot, tf.constant(examples[picks], tf.float64)).numpy()
+        centre = np.sort(rows, axis=0)[len(rows) // 2]
+        spread = _typical(np.abs(rows - centre).max(axis=1))
+        exponent = 0 if 2**-16 < spread < 2**16 else np.clip(-np.frexp(spread)[1], -1000, 1000)
+        single = plain and not exponent and np.abs(centre).max() < 2**60
+        centre = tf.constant(centre, tf.float32 if single else tf.float64)
+        scalars = (2.0**exponent, _typical(np.linalg.norm(rows, axis=1)))
+        return cls(bound, one_hot, centre, *(tf.constant(each, tf.float64) for each in scalars))
 
-    def between(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        """`[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`."""
-        return self.total(tf.subtract(examples, tf.expand_dims(queries, 1)))
+    @property
+    def squared(self) -> bool:
+        """Whether distances here are squared L2, rather than L1."""
+        return self.bound.space != "l1"
 
-    def prepare(self, rows: tf.Tensor, dtype: tf.DType, zero_rows: float = 0.0) -> tf.Tensor:
-        """Rows in the form that `between` compares.
+    def place(self, rows: tf.Tensor) -> tf.Tensor:
+        """`[rows, columns]` examples as float32 in this space."""
+        dtype = tf.float64 if rows.dtype == tf.float64 else self.centre.dtype
+        with_type = rows if self.bound.unit_length else tf.cast(rows, dtype)
+        placed = _embed(self.bound, self.one_hot, with_type) - tf.cast(self.centre, dtype)
+        if dtype == tf.float64:
+            placed = tf.cast(placed * self.scale, tf.float32)
+        if rows.dtype == tf.uint8:
+            return placed
+        return tf.maximum(tf.minimum(placed, _FARTHEST), -_FARTHEST)
 
-        Under cosine a row of zeros has no direction, and is filled with `zero_rows`: 0 or NaN.
-        """
-        rows = tf.cast(rows, dtype)
-        if not self.unit_length:
-            return rows
-        lengths = tf.math.reduce_euclidean_norm(rows, axis=-1, keepdims=True)
-        return rows * tf.where(lengths > 0, 0.5**0.5 / lengths, tf.constant(zero_rows, dtype))
+    def place_queries(self, queries: tf.Tensor) -> tf.Tensor:
+        """As `place`, for queries."""
+        return self.place(unit_rows(queries) * self.length if self.is_dot else queries)
 
-    def exact(self, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-        """As `between`, from queries prepared with NaN and stored examples to float64 distances."""
-        examples = self.prepare(examples, queries.dtype, math.nan)
-        distances = tf.cast(self.between(queries, examples), tf.float64)
-        if self.unit_length:
-            distances *= tf.cast(distances >= _PARALLEL, tf.float64)
-            distances = tf.where(tf.math.is_nan(distances), tf.ones([], tf.float64), distances)
-        return _drop_rounding_noise(distances) if queries.dtype == tf.float64 else distances
+    def bonuses(self, rows: tf.Tensor) -> tf.Tensor | None:
+        """What to take off the distances of `[rows, columns]` examples, if anything."""
+        if not self.is_dot:
+            return None
+        lengths = tf.math.reduce_euclidean_norm(tf.cast(rows, tf.float64), axis=1)
+        return tf.cast(tf.square(lengths * self.scale), tf.float32)
 
-    def widened(self, distances: tf.Tensor) -> tf.Tensor:
-        """The most that rows at these `exact` distances can differ by, if prepared anew."""
-        return tf.square(tf.sqrt(distances) + 2 * _PARALLEL**0.5) if self.unit_length else distances
+    def limits(self, queries: tf.Tensor, thresholds: tf.Tensor) -> tf.Tensor:
+        """The distances here, less bonuses, of rows at the metric's `[queries]` thresholds."""
+        radii = self.bound.radii(thresholds) * self.scale
+        if self.is_dot:
+            lengths = tf.math.reduce_euclidean_norm(tf.cast(queries, tf.float64), axis=1)
+            length = self.length * self.scale
+            shares = tf.where(lengths > 0, radii / lengths, tf.constant(np.inf, tf.float64))
+            limits = tf.maximum(length * (length + 2 * shares), -(2.0**120))
+            limits += 4 * ROUNDOFF * tf.square(length)
+        else:
+            limits = tf.square(radii) if self.squared else radii
+        return tf.cast(limits + 4 * ROUNDOFF * tf.abs(limits) + _UNDERFLOW, tf.float32)
 
-    def reported(self, distances: tf.Tensor) -> tf.Tensor:
-        """Distances as users see them: L2 ranks by its square, and is reported as the root."""
-        return tf.sqrt(distances) if self.name == "l2" else distances
+    def total(self, differences: tf.Tensor, axis: int = -1) -> tf.Tensor:
+        """The distances here, from differences."""
+        return tf.reduce_sum(tf.square(differences) if self.squared else tf.abs(differences), axis)
 
-    def exact_dtype(self, queries: tf.DType, columns: int) -> tf.DType:
-        """The fastest type that sums pixels exactly; float64 for all other data."""
-        if queries != tf.uint8 or self.unit_length:
-            return tf.float64
-        largest = columns * 255**self.power
-        return tf.float32 if largest < 2**24 else tf.int32 if largest < 2**31 else tf.float64
-
-
-METRICS = {
-    name: Metric(name, power=1 if name == "l1" else 2, unit_length=name == "cosine")
-    for name in ("l1", "l2", "cosine")
-}
-
-# Scaling to unit length leaves parallel rows up to this far apart.
-_PARALLEL = 1e-28
+    @property
+    def is_dot(self) -> bool:
+        """Whether this is the space of dot products."""
+        return self.bound.space == "dot"
 
 
-def _drop_rounding_noise(distances: tf.Tensor) -> tf.Tensor:
-    """Rounds to 41 bits, so that equal distances tie however their sums were ordered."""
-    bits = tf.bitcast(distances, tf.int64)
-    return tf.bitcast(tf.bitwise.bitwise_and(bits + 2**11, -(2**12)), tf.float64)
+def _embed(bound: LowerBound, one_hot: OneHot | None, rows: tf.Tensor) -> tf.Tensor:
+    rows = one_hot.expand(rows) if one_hot else rows
+    return unit_rows(rows) if bound.unit_length else rows
+
+
+def _typical(sizes: np.ndarray) -> float:
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0

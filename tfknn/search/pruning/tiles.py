@@ -1,85 +1,153 @@
-"""Lays out the examples' summaries for the bounded search."""
+"""Lays the examples' summaries out in tiles."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
 
 import numpy as np
 import tensorflow as tf
 
-from tfknn._internal.loops import ceil_div
+from tfknn._internal.loops import ceil_div, map_in_threads
 from tfknn._internal.memory import require_memory
 from tfknn._internal.variables import as_tensor, blank_array
-from tfknn.search.pruning.bounds import Bounds, Frame, as_targets
+from tfknn.search.pruning import products
+from tfknn.search.pruning.bounds import Bound
+from tfknn.search.pruning.filters import Boxes, Kernel, Tiled, with_growth
+from tfknn.search.pruning.fitting import Trial
 from tfknn.search.pruning.scores import BLOCK, PADDING
-from tfknn.search.pruning.space import Metric
+from tfknn.search.pruning.space import Space
+from tfknn.search.selection import NO_ROW
 
-# A batch's scores for one tile stay under the size at which the allocator returns memory to the
-# system, and pays for fresh pages each time.
-_TILE_ROWS = 64_000
-_TILE_ELEMENTS = 2**25
-_PIECE_ELEMENTS = 2**21
-_SORTED_AXES = 12
-# This many coordinates of a point can be scored alone.
-SHORT_WIDTH = 63
-
-
-class Tiles(NamedTuple):
-    """The examples' summaries. Each tile is a fair sample of them, with similar rows together."""
-
-    rows: tf.Tensor  # [tiles, slots], the training index in each slot
-    sketches: tf.Tensor  # [tiles, slots, sketch width]
-    targets: tf.Tensor  # [tiles, point width + 2, slots], as `in_two_parts` lays them out
+_TILE_ROWS = 15 * BLOCK  # A power of two would slow the matmul.
+_CHUNK_ELEMENTS = 2**19
+# Past this many, copies of a row go to the last tiles, which only a larger k reads.
+_COPIES_IN_PLACE = 8
+# Boxes are kept if a single query needs less than this share of the tiles.
+_MOST_TILES_NEEDED = 0.6
 
 
-def in_two_parts(form: Callable[[tf.Tensor], tf.Tensor], points: tf.Tensor) -> tf.Tensor:
-    """Probes or targets whose first part gives a looser bound, from less memory."""
-    return tf.concat([form(points[:, :SHORT_WIDTH]), form(points[:, SHORT_WIDTH:])], axis=1)
+def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, trial: Trial) -> Tiled:
+    """The filter for `[rows, columns]` examples."""
+    count, columns = examples.shape
+    size = ceil_div(count, ceil_div(count, _TILE_ROWS) * BLOCK) * BLOCK
+    tiles_each = max(_CHUNK_ELEMENTS // (size * columns), 1)
 
+    def locate(start: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = tf.constant(examples[start : start + tiles_each * size])
+        bonuses = _bonuses(space, bound, rows)
+        coordinates = bound.coordinates(space.place(rows)).numpy()
+        return coordinates, np.zeros(len(rows), np.float32) if bonuses is None else bonuses.numpy()
 
-def build_tiles(metric: Metric, examples: tf.Tensor, frame: Frame, bounds: Bounds) -> Tiles:
-    """Summarises `[rows, columns]` examples, one tile at a time, into variables."""
-    row_count, columns = examples.shape
+    located = map_in_threads(locate, range(0, count, tiles_each * size))
+    coordinates, bonuses = map(np.concatenate, zip(*located, strict=True))
+    copies = _earlier_copies(examples, coordinates)
+    common, spare = (np.flatnonzero((copies < _COPIES_IN_PLACE) == it) for it in (True, False))
+    spare = spare[np.argsort(copies[spare], kind="stable")]
 
-    def summarise(rows: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
-        summary = bounds.summarise(frame.place(metric, tf.gather(examples, rows)))
-        return summary.sketches, in_two_parts(as_targets, summary.points)
+    rows, real = _in_tiles(size, common[_similar_together(coordinates[common], size)], spare)
+    has_bonuses = space.bonuses(tf.constant(examples[:1])) is not None
+    boxes: Boxes | None = _boxes(coordinates[rows], bonuses[rows] if has_bonuses else None)
+    if trial.share_needed(bound, boxes) > _MOST_TILES_NEEDED:
+        # Each round is then a fair sample of the rows, and so gives a fair threshold.
+        boxes = None
+        rows, real = _in_tiles(size, np.random.default_rng(0).permutation(common), spare)
 
-    sketch_width, target_width = (part.shape[1] for part in summarise(np.arange(1)))
-    require_memory(row_count * 4 * (1 + sketch_width + target_width), "the index")
-    most_rows = np.clip(_TILE_ELEMENTS // target_width, 32 * BLOCK, _TILE_ROWS)
-    count = ceil_div(row_count, int(most_rows))
-    slots = ceil_div(row_count, count * BLOCK) * BLOCK
-    tiles = Tiles(
-        blank_array([count, slots], np.int32),
-        blank_array([count, slots, sketch_width], np.float32),
-        blank_array([count, target_width, slots], np.float32),
+    def encode(start: int) -> list[tf.Tensor]:
+        some = slice(start, start + tiles_each)
+        summary = bound.summarise(space.place(tf.constant(examples[rows[some].ravel()])))
+        points = tf.reshape(summary.points, [*rows[some].shape, -1])
+        parts = kernel.encode(points, tf.constant(np.where(real[some], bonuses[rows[some]], PADDING)))
+        if summary.sketches is None:
+            return [*parts]
+        return [*parts, tf.reshape(summary.sketches, [*rows[some].shape, -1])]
+
+    shapes = [((_round_up(len(rows)), *part.shape[1:]), part.dtype) for part in encode(0)]
+    require_memory(sum(math.prod(shape) * dtype.size for shape, dtype in shapes), "the index")
+    arrays = [blank_array(shape, dtype.as_numpy_dtype) for shape, dtype in shapes]
+
+    def store(start: int) -> None:
+        for array, part in zip(arrays, encode(start), strict=True):
+            array[start : start + len(part)] = memoryview(part)
+
+    list(map_in_threads(store, range(0, len(rows), tiles_each)))
+    for array in arrays:
+        array[len(rows) :] = 0
+    parts = [as_tensor(array) for array in arrays]
+    sketches = None
+    if bound.summarise(trial.queries).sketches is not None:
+        sketches = tf.reshape(parts[-1], [-1, parts.pop().shape[-1]])
+    return Tiled(
+        space,
+        bound,
+        kernel.holding(len(rows), *parts),
+        tf.constant(np.where(real, rows, NO_ROW), tf.int32),
+        tf.constant(copies[rows].min(axis=1), tf.int32),
+        boxes,
+        sketches,
+        tf.constant(bonuses[rows].ravel()) if has_bonuses else None,
+        trial.refines_pixels,
     )
-    short = min(SHORT_WIDTH, target_width - 2)
-    padding = (tf.zeros([1, sketch_width]), PADDING * tf.one_hot([short], target_width))
-    for tile in range(count):
-        rows = np.arange(tile, row_count, count, dtype=np.int32)
-        pieces = np.array_split(rows, min(ceil_div(len(rows) * columns, _PIECE_ELEMENTS), slots))
-        parts = zip(*map(summarise, pieces), padding, strict=True)
-        sketches, targets = (tf.concat(part, 0) for part in parts)
-        order = _similar_together(targets[:-1, : min(_SORTED_AXES, short)].numpy())
-        order = np.pad(order, (0, slots - len(rows)), constant_values=len(rows))
-        tiles.rows[tile] = np.append(rows, rows[0])[None, order][0]
-        tiles.sketches[tile] = tf.gather(sketches, order[None])[0]
-        tiles.targets[tile] = tf.transpose(tf.gather(targets, order))[None][0]
-    return Tiles(*map(as_tensor, tiles))
 
 
-def _similar_together(points: np.ndarray) -> np.ndarray:
-    """The order of a k-d tree's leaves, each of which is one block."""
-    order = np.arange(len(points))
-    edges = np.array([0, ceil_div(len(points), BLOCK)])
-    while np.diff(edges).max() > 1:
-        sizes = np.diff(np.minimum(edges * BLOCK, len(points)))
-        # A node's widest axis, judged from a few of its rows.
-        picks = edges[:-1, None] * BLOCK + sizes[:, None] * np.arange(BLOCK) // BLOCK
-        widest = points[order[picks]].var(axis=1).argmax(axis=1)
-        values = points[order, np.repeat(widest, sizes)].astype(np.float64)
-        nodes = np.repeat(np.arange(len(sizes)), sizes)
-        order = order[np.argsort(nodes * (np.ptp(values) * 2 + 1e-30) + values)]
-        edges = np.union1d(edges, (edges[:-1] + edges[1:]) // 2)
+def without(stored: Tiled, removed: np.ndarray) -> Tiled:
+    """The filter for its examples less the rows with these ascending numbers."""
+    rows = stored.rows.numpy()
+    earlier = np.searchsorted(removed, rows)
+    gone = (rows == NO_ROW) | (np.append(removed, -1)[earlier] == rows)
+    rows = tf.constant(np.where(gone, NO_ROW, rows - earlier), tf.int32)
+    return stored._replace(rows=rows, copies=stored.copies - len(removed))
+
+
+def _bonuses(space: Space, bound: Bound, rows: tf.Tensor) -> tf.Tensor | None:
+    if (bonuses := space.bonuses(rows)) is None:
+        return None
+    return with_growth(bonuses, products.after_expanding(bound.summarise(space.place(rows[:1])))[0])
+
+
+def _in_tiles(size: int, *runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`[tiles, size]` rows, each run padded with its last row, and which of them are no padding."""
+    runs = tuple(run for run in runs if len(run))
+    rows = [np.pad(run, (0, -len(run) % size), mode="edge") for run in runs]
+    real = [np.arange(len(padded)) < len(run) for padded, run in zip(rows, runs, strict=True)]
+    return np.concatenate(rows).reshape(-1, size), np.concatenate(real).reshape(-1, size)
+
+
+def _boxes(coordinates: np.ndarray, bonuses: np.ndarray | None) -> Boxes:
+    """From `[tiles, rows, coordinates]` and `[tiles, rows]`."""
+    across = np.ascontiguousarray(coordinates.transpose(2, 0, 1))
+    corners = (tf.constant(corner[:, None]) for corner in (across.min(2), across.max(2)))
+    largest = None if bonuses is None else tf.constant(bonuses.max(axis=1))
+    return Boxes(*corners, tf.constant(across.mean(2)), largest)
+
+
+def _similar_together(coordinates: np.ndarray, size: int) -> np.ndarray:
+    """The order of a k-d tree's leaves, each of which is a tile of `size` rows."""
+    order, across = np.arange(len(coordinates)), np.ascontiguousarray(coordinates.T)
+    nodes = [order]
+    while nodes:
+        node = nodes.pop()
+        if len(node) > size:
+            widest = coordinates[node[:: len(node) // 64 + 1]].var(axis=0, dtype=float).argmax()
+            half = ceil_div(len(node), size) // 2 * size
+            node[:] = node[np.argpartition(across[widest][node], half)]
+            nodes += [node[:half], node[half:]]
     return order
+
+
+def _earlier_copies(examples: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+    """For each row, a number of earlier rows that equal it. It may be too low, but not too high."""
+    keys = coordinates @ np.random.default_rng(0).standard_normal(coordinates.shape[1])
+    copies, ordered = np.zeros(len(keys), np.int64), np.sort(keys)
+    common = ordered[_COPIES_IN_PLACE:][ordered[_COPIES_IN_PLACE:] == ordered[:-_COPIES_IN_PLACE]]
+    suspects = np.flatnonzero(np.isin(keys, common))
+    require_memory(2 * len(suspects) * examples[0].nbytes, "the index")
+    as_bytes = examples[suspects].view(f"V{examples[0].nbytes}")[:, 0]
+    order = np.argsort(as_bytes, kind="stable")
+    as_bytes, places = as_bytes[order], np.arange(len(order))
+    starts = np.append(True, as_bytes[1:] != as_bytes[:-1])
+    copies[suspects[order]] = places - np.maximum.accumulate(places * starts)
+    return copies
+
+
+def _round_up(tiles: int) -> int:
+    """A slightly larger count with three significant bits, so that sets share compiled kernels."""
+    unit = 2 ** max(tiles.bit_length() - 3, 0)
+    return ceil_div(tiles, unit) * unit

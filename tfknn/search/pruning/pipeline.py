@@ -1,0 +1,168 @@
+"""The search of a batch of queries through any filter: filter, threshold, verify, select.
+
+The tiles are taken a round at a time:
+
+1. Filter: a kernel scores every row of the round's tiles, by a lower bound of its distance.
+2. Threshold: brute force measures the best-scored rows, the *seeds*. The k-th distance so far is
+   a threshold that no neighbour is beyond.
+3. Verify: brute force measures the other rows whose bounds are within it, the *survivors*.
+4. Select: the k nearest so far are kept, and tiles that lie beyond every threshold are dropped.
+"""
+
+import functools
+from typing import Any
+
+import tensorflow as tf
+
+from tfknn.metrics import Metric
+from tfknn.search import brute_force
+from tfknn.search.exhaustive import of_pairs
+from tfknn.search.pruning.filters import Scan, Tiled
+from tfknn.search.pruning.scores import PADDING
+from tfknn.search.selection import NO_ROW, Neighbors, Pairs, keep, merge, merge_pairs, no_neighbors
+
+Filter = Tiled | Scan
+
+_INFINITY = float("inf")
+# The bounds allow for float32 rounding, and a GPU's matmul may round far more than that.
+_DEVICE = "/CPU:0"
+
+
+def search(
+    metric: Metric, filter: Filter, examples: tf.Tensor, queries: tf.Tensor, k: tf.Tensor
+) -> Neighbors:
+    """The exact neighbours. A query that the filter prunes too little for gets NO_ROW instead."""
+    with tf.device(_DEVICE):
+        return _Batch(metric, filter, examples, queries).search(k)
+
+
+def within(
+    metric: Metric,
+    filter: Filter,
+    examples: tf.Tensor,
+    queries: tf.Tensor,
+    radius: tf.Tensor,
+    most: tf.Tensor,
+) -> Pairs:
+    """The pairs that are at most `radius` apart. It stops early if there are more than `most`."""
+    with tf.device(_DEVICE):
+        return _Batch(metric, filter, examples, queries).within(radius, most)
+
+
+class _Batch:
+    def __init__(
+        self, metric: Metric, filter: Filter, examples: tf.Tensor, queries: tf.Tensor
+    ) -> None:
+        self._metric, self._examples = metric, examples
+        self._queries = metric.prepare(queries, examples.dtype)
+        self._size = tf.shape(queries)[0]
+        self._pass = filter.start(examples, queries)
+
+    def search(self, k: tf.Tensor) -> Neighbors:
+        seed_count = 3 + k + k // 2
+        most = self._pass.most_survivors
+
+        def search_round(
+            pending: tf.Tensor, count: tf.Tensor, best: Neighbors, limits: tf.Tensor, seen: Any
+        ) -> tuple[Any, ...]:
+            tiles = tf.sort(pending[:count])
+            scores, rows = self._pass.score(tiles)
+            floors = self._floors(limits)
+            passing = tf.reduce_sum(tf.cast(scores.blocks_at_least(floors), tf.float32))
+
+            def with_seeds() -> tuple[Any, ...]:
+                seed_scores, slots = scores.highest(seed_count)
+                seeds = tf.where(seed_scores >= floors[:, None], tf.gather(rows, slots), NO_ROW)
+                better = merge(best, self._measure_lists(seeds))
+                tighter = tf.minimum(limits, self._pass.limits(better.distances[:, -1]))
+                return better, tighter, seed_scores[:, -1], slots[:, -1]
+
+            def without_seeds() -> tuple[Any, ...]:
+                return best, limits, tf.fill([self._size], _INFINITY), tf.fill([self._size], -1)
+
+            loose = passing > tf.cast(2 * seed_count * self._size, tf.float32)
+            loose |= tf.reduce_max(limits) == _INFINITY
+            best, limits, last_score, last_slot = tf.cond(loose, with_seeds, without_seeds)
+
+            def with_survivors() -> tuple[Any, ...]:
+                queries, slots, found = scores.at_least(floors)
+                last = tf.gather(last_score, queries)
+                new = (found < last) | ((found == last) & (slots > tf.gather(last_slot, queries)))
+                counts, open_limits = seen, limits
+                if most is not None:
+                    counts += tf.math.unsorted_segment_sum(
+                        tf.cast(new, tf.int32), queries, self._size
+                    )
+                    hopeful = counts <= most + 16 * seed_count
+                    new &= tf.gather(hopeful, queries)
+                    open_limits = tf.where(hopeful, limits, -_INFINITY)
+                pairs = self._verify(tiles, rows, *keep(new, queries, slots), limits)
+                better = merge_pairs(best, pairs)
+                tighter = tf.minimum(open_limits, self._pass.limits(better.distances[:, -1]))
+                return better, tighter, counts
+
+            # Where even the last seed is under the floor, so are all the other rows.
+            floors = self._floors(limits)
+            floors = tf.where(last_score >= floors, floors, _INFINITY)
+            any_left = tf.reduce_any(scores.blocks_at_least(floors))
+            best, limits, seen = tf.cond(any_left, with_survivors, lambda: (best, limits, seen))
+            pending = self._pass.needed(pending[count:], limits)
+            return pending, self._pass.most_tiles, best, limits, seen
+
+        no_limits, none_seen = tf.fill([self._size], _INFINITY), tf.zeros([self._size], tf.int32)
+        start = (*self._pass.plan(k), no_neighbors(self._size, k), no_limits, none_seen)
+        _, _, best, limits, _ = _while_tiles_remain(search_round, start)
+        return best._replace(indices=tf.where(limits[:, None] == -_INFINITY, NO_ROW, best.indices))
+
+    def within(self, radius: tf.Tensor, most: tf.Tensor) -> Pairs:
+        limits = self._pass.limits(tf.fill([self._size], radius))
+        floors, count = self._floors(limits), self._pass.most_tiles
+
+        def search_round(pending: tf.Tensor, found: Pairs) -> tuple[Any, ...]:
+            tiles = tf.sort(pending[:count])
+            scores, rows = self._pass.score(tiles)
+            pairs = self._verify(tiles, rows, *scores.at_least(floors)[:2], limits)
+            pairs = keep(pairs.distances <= radius, *pairs)
+            found = Pairs(*(tf.concat(parts, 0) for parts in zip(found, pairs, strict=True)))
+            return pending[tf.where(tf.size(found.rows) > most, tf.size(pending), count) :], found
+
+        tiles, _ = self._pass.plan(tf.shape(self._examples)[0])
+        none = Pairs(*(tf.zeros([0], dtype) for dtype in (tf.int32, tf.int32, tf.float64)))
+        return _while_tiles_remain(search_round, (self._pass.needed(tiles, limits), none))[1]
+
+    def _floors(self, limits: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(self._pass.floors(limits), PADDING / 2)
+
+    def _verify(
+        self,
+        tiles: tf.Tensor,
+        rows: tf.Tensor,
+        queries: tf.Tensor,
+        slots: tf.Tensor,
+        limits: tf.Tensor,
+    ) -> Pairs:
+        """The true distances of those pairs that no tighter bound rules out."""
+        rows = tf.gather(rows, slots)
+        queries, slots, rows = keep(rows != NO_ROW, queries, slots, rows)
+        if (near := self._pass.refine(tiles, queries, slots, rows, limits)) is not None:
+            queries, rows = keep(near, queries, rows)
+        return Pairs(queries, rows, self._measure(queries, rows))
+
+    def _measure_lists(self, rows: tf.Tensor) -> Neighbors:
+        """The true distances of `[queries, count]` rows; infinite for NO_ROW."""
+        places = tf.where(rows != NO_ROW)
+        distances = self._measure(tf.cast(places[:, 0], tf.int32), tf.gather_nd(rows, places))
+        far = no_neighbors(self._size, tf.shape(rows)[1]).distances
+        return Neighbors(tf.tensor_scatter_nd_update(far, places, distances), rows)
+
+    def _measure(self, queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+        measure = functools.partial(brute_force.distances, self._metric)
+        return of_pairs(measure, (self._queries, queries), (self._examples, rows), tf.float64)
+
+
+def _while_tiles_remain(step: Any, start: tuple[Any, ...]) -> Any:
+    """Repeats `step` on a state whose first member is the tiles that are left."""
+    shapes = tf.nest.map_structure(lambda part: tf.TensorShape([None] * part.shape.rank), start)
+    return tf.while_loop(
+        lambda tiles, *_: tf.size(tiles) > 0, step, start, shapes, parallel_iterations=1
+    )

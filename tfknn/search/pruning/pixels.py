@@ -1,0 +1,87 @@
+"""A compiled kernel that compares whole rows of uint8 in integers, for the pairs that survive.
+
+It is several times as fast as brute force, which then measures little more than the neighbours.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from tfknn._internal.loops import ceil_div, map_chunks
+from tfknn.search.pruning.space import Space
+
+_FEWEST_COLUMNS = 64
+_MOST_COLUMNS = 2**31 // 255**2
+_CHUNK_ELEMENTS = 2**19
+_SLICES = 8
+
+
+def suit(space: Space, examples: np.ndarray) -> bool:
+    """Whether the kernel can take these examples, and would gain anything."""
+    plain = examples.dtype == np.uint8 and space.one_hot is None
+    return plain and _FEWEST_COLUMNS <= examples.shape[1] <= _MOST_COLUMNS
+
+
+def distances(
+    space: Space, queries: tuple[tf.Tensor, tf.Tensor], examples: tuple[tf.Tensor, tf.Tensor]
+) -> tf.Tensor:
+    """The distances in `space` of some pairs, given as for `exhaustive.of_pairs`."""
+    count, size = tf.size(examples[1]), _CHUNK_ELEMENTS // examples[0].shape[1]
+    angular = space.bound.unit_length or space.is_dot
+    kernel = _products if angular else _squares if space.squared else _absolutes
+    ours, theirs = (tf.pad(rows, [[0, -count % size]]) for _, rows in (queries, examples))
+
+    def of_chunk(chunk: slice) -> tf.Tensor:
+        return kernel(tf.gather(queries[0], ours[chunk]), tf.gather(examples[0], theirs[chunk]))
+
+    sums = tf.cond(
+        count > 0,
+        lambda: map_chunks(of_chunk, count, size, tf.int32)[:count],
+        lambda: tf.zeros([0, 2] if angular else [0], tf.int32),
+    )
+    sums = tf.cast(sums, tf.float64)
+    if angular:
+        dots, squares = tf.unstack(sums, 2, axis=1)
+        lengths = tf.math.reduce_euclidean_norm(tf.cast(queries[0], tf.float64), axis=1)
+        lengths = tf.gather(lengths, queries[1])
+        sums = _from_products(space, tf.math.divide_no_nan(dots, lengths), squares)
+    return tf.cast(sums * space.scale ** (2 if space.squared else 1), tf.float32)
+
+
+def _from_products(space: Space, along: tf.Tensor, squares: tf.Tensor) -> tf.Tensor:
+    """Squared distances, rounded down, from examples' lengths along their queries and in all."""
+    if space.is_dot:
+        return (space.length**2 + squares) * (1 - 1e-12) - 2 * space.length * along
+    cosines = tf.math.divide_no_nan(along, tf.sqrt(squares))
+    return tf.where(cosines > 0, 2 - 1e-12 - 2 * cosines, 0)
+
+
+def _sums(term: Callable[..., tf.Tensor], queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+    """Adds slices of the columns first, for XLA vectorises that far better than a long sum."""
+    columns = examples.shape[1]
+    width = 16 * ceil_div(columns, 16 * _SLICES)
+    slices = [slice(start, start + width) for start in range(0, columns, width)]
+    terms = [term(queries[:, some], examples[:, some]) for some in slices]
+    rest = [terms.pop()] if columns % width else []
+    parts = [functools.reduce(tf.add, terms), *rest]
+    return sum(tf.reduce_sum(tf.cast(part, tf.int32), axis=1) for part in parts)
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _absolutes(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+    return _sums(lambda q, x: tf.abs(tf.cast(x, tf.int16) - tf.cast(q, tf.int16)), queries, examples)
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _squares(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+    return _sums(lambda q, x: tf.square(tf.cast(x, tf.int32) - tf.cast(q, tf.int32)), queries, examples)
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _products(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
+    def product(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return tf.cast(first, tf.int32) * tf.cast(second, tf.int32)
+
+    return tf.stack([_sums(product, queries, examples), _sums(product, examples, examples)], 1)

@@ -1,0 +1,76 @@
+"""The portable kernel: one float32 matmul gives the squared L2 distances of all the points.
+
+A kernel stores the examples' points in tiles, and scores the tiles that a batch of queries asks for.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfknn.search.pruning.bounds import Summary, sum_error
+from tfknn.search.pruning.scores import Scores
+
+# Past about 32 MB the allocator takes fresh pages for each buffer, which costs as much as filling it.
+_ROUND_ELEMENTS = 2**22
+
+
+class FloatProducts(NamedTuple):
+    """The score of a query q and an example x is 2 q.x - |x|², which is |q|² - |q - x|²."""
+
+    targets: tf.Tensor | None = None  # [tiles, width + 1, rows]
+
+    def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """What to store for `[tiles, rows, width]` points, with an entry for each tile."""
+        targets = tf.concat([points, offsets(points, bonuses)[..., None]], axis=2)
+        return (tf.transpose(targets, [0, 2, 1]),)
+
+    def holding(self, tiles: int, targets: tf.Tensor) -> "FloatProducts":
+        """The kernel that holds what `encode` gave, of which the first `tiles` are real."""
+        return FloatProducts(targets)
+
+    def probe(self, queries: Summary) -> "FloatProbe":
+        """The kernel, made ready for a batch of queries."""
+        return FloatProbe(self.targets, queries)
+
+
+class FloatProbe:
+    """Scores tiles for a batch of queries.
+
+    Attributes:
+        summary: the queries', with this kernel's rounding allowed for.
+        most_tiles: how many tiles one call of `score` takes.
+    """
+
+    def __init__(self, targets: tf.Tensor, queries: Summary) -> None:
+        self._targets = targets
+        self._probes = tf.pad(2 * queries.points, [[0, 0], [0, 1]], constant_values=1)[None]
+        self.summary, self._sizes = after_expanding(queries)
+        each = tf.maximum(tf.shape(queries.points)[0], 1) * tf.shape(targets)[2]
+        self.most_tiles = tf.maximum(_ROUND_ELEMENTS // each, 1)
+
+    def score(self, tiles: tf.Tensor) -> Scores:
+        """The scores for tiles with these ascending numbers."""
+        first, end = tiles[0], tiles[-1] + 1
+        targets = tf.cond(
+            end - first == tf.size(tiles),
+            lambda: self._targets[first:end],  # This is no copy.
+            lambda: tf.gather(self._targets, tiles),
+        )
+        return Scores(tf.matmul(self._probes, targets))
+
+    def floors(self, limits: tf.Tensor) -> tf.Tensor:
+        """The least that a row scores if its point is within a query's limit."""
+        return self._sizes - limits
+
+
+def offsets(points: tf.Tensor, bonuses: tf.Tensor) -> tf.Tensor:
+    """The part of examples' scores that is the same for every query."""
+    return bonuses - tf.reduce_sum(tf.square(points), axis=-1)
+
+
+def after_expanding(queries: Summary) -> tuple[Summary, tf.Tensor]:
+    """The summary with the rounding of an expanded square allowed for, and its points' |q|²."""
+    sizes = tf.reduce_sum(tf.square(queries.points), axis=1)
+    widest = queries.points if queries.sketches is None else queries.sketches
+    error = 5 * sum_error(tf.maximum(tf.shape(widest)[1], tf.shape(queries.points)[1]))
+    return queries.widened(1 + error, error * sizes), sizes

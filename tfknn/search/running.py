@@ -1,0 +1,178 @@
+"""Runs a search over any number of queries: eagerly on all cores, or in a graph being traced."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfknn._internal.graphs import shared_graph
+from tfknn._internal.loops import (
+    ceil_div,
+    cores,
+    join,
+    map_chunks,
+    map_chunks_on_all_cores,
+    map_in_threads,
+)
+from tfknn._internal.values import require
+from tfknn.metrics import Metric
+from tfknn.search import brute_force, exhaustive
+from tfknn.search.pruning import pipeline
+from tfknn.search.pruning.filters import Scan, Tiled
+from tfknn.search.pruning.integers import BATCH_SIZES
+from tfknn.search.pruning.pipeline import Filter
+from tfknn.search.selection import NO_ROW, Neighbors, Pairs
+
+_BATCH = BATCH_SIZES[-1]
+# Up to this many queries are one batch, which saves starting threads.
+_FEW_QUERIES = BATCH_SIZES[1]
+# Up to this many differences, brute force needs no chunks.
+ONE_CHUNK = 2**19
+# Ctrl-C waits for the call that is running, so one call takes at most about this many differences.
+_CALL_ELEMENTS = 2**29
+_BUG = "tfknn has a bug: a bound lost a neighbour"
+
+_brute_force = shared_graph(brute_force.search)
+_exhaustive = shared_graph(exhaustive.search)
+_exhaustive_within = shared_graph(exhaustive.within)
+_filtered = shared_graph(pipeline.search)
+_filtered_within = shared_graph(pipeline.within)
+
+
+def search(
+    metric: Metric, filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: int
+) -> Neighbors:
+    """The neighbours, found eagerly by a filter or by brute force. See `pipeline.search`."""
+    count = queries.shape[0]
+    if filter is None and count * examples.shape[0] * examples.shape[1] <= ONE_CHUNK:
+        return _brute_force(metric, queries, examples, tf.constant(k))
+    of_batch = functools.partial(search_batch, metric, filter, examples, k=k)
+    batches = _batches(filter, examples, queries)
+    if len(batches) == 1:
+        return of_batch(queries)
+    rows = np.asarray(memoryview(queries))
+    found = Neighbors(np.empty((count, k)), np.empty((count, k), np.int32))
+
+    def fill(batch: np.ndarray) -> None:
+        for whole, part in zip(found, of_batch(tf.constant(rows[batch])), strict=True):
+            whole[batch] = memoryview(part)
+
+    list(map_in_threads(fill, batches))
+    return Neighbors(*map(tf.constant, found))
+
+
+def search_batch(
+    metric: Metric, filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: Any
+) -> Neighbors:
+    """As `search`, for one batch."""
+    if filter is None:
+        return _exhaustive(metric, queries, examples, tf.convert_to_tensor(k))
+    return _filtered(metric, filter, examples, queries, tf.convert_to_tensor(k))
+
+
+def within(
+    metric: Metric,
+    filter: Filter | None,
+    examples: tf.Tensor,
+    queries: tf.Tensor,
+    radius: float,
+    most: int,
+) -> Iterator[Pairs]:
+    """The pairs within a radius, a batch at a time. A batch stops soon after `most` of them."""
+    limit = tf.constant(radius, tf.float64)
+
+    def of_batch(batch: np.ndarray) -> Pairs:
+        some = tf.gather(queries, batch)
+        if filter is None:
+            pairs = _exhaustive_within(metric, some, examples, limit)
+        else:
+            pairs = _filtered_within(metric, filter, examples, some, limit, tf.constant(most))
+        return pairs._replace(queries=tf.gather(batch.astype(np.int32), pairs.queries))
+
+    largest = max(most // examples.shape[0], 1) if filter is None else _BATCH
+    return map_in_threads(of_batch, _batches(filter, examples, queries, largest))
+
+
+def or_else(
+    found: Neighbors, queries: tf.Tensor, other_search: Callable[[tf.Tensor], Neighbors]
+) -> Neighbors:
+    """`found`, with another search's neighbours for the queries that a filter gave up on."""
+
+    def complete() -> Neighbors:
+        missing = tf.where(found.indices[:, -1] == NO_ROW)
+        parts = zip(found, other_search(tf.gather(queries, missing[:, 0])), strict=True)
+        return Neighbors(*(tf.tensor_scatter_nd_update(old, missing, new) for old, new in parts))
+
+    if tf.executing_eagerly():
+        return complete() if NO_ROW in np.asarray(memoryview(found.indices)) else found
+    return tf.cond(tf.reduce_max(found.indices) == NO_ROW, complete, lambda: found)
+
+
+def lost_none(found: Neighbors) -> Neighbors:
+    """Gives back a scan's neighbours, having checked that there are k for each query."""
+    return found._replace(indices=require(tf.reduce_max(found[1]) != NO_ROW, _BUG, of=found[1]))
+
+
+@shared_graph
+def traced(
+    metric: Metric, filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: tf.Tensor
+) -> Neighbors:
+    """The neighbours, as a graph of stock ops. The filter must be one that needs no XLA."""
+    count = tf.shape(queries)[0]
+
+    def of_batch(batch: tf.Tensor) -> Neighbors:
+        if filter is None:
+            return _exhaustive(metric, batch, examples, k)
+
+        def scan(some: tf.Tensor) -> Neighbors:
+            return lost_none(_filtered(metric, Scan(filter.space), examples, some, k))
+
+        if isinstance(filter, Scan):
+            return scan(batch)
+        return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
+
+    def in_batches() -> Neighbors:
+        order = tf.argsort(_homes(filter, queries)) if _has_boxes(filter) else tf.range(count)
+        size = ceil_div(count, 2 * ceil_div(count, 2 * _BATCH))
+        with tf.device("/CPU:0"):
+            found = map_chunks_on_all_cores(
+                lambda chunk: of_batch(tf.gather(queries, order[chunk])), count, size
+            )
+        return Neighbors(*(tf.gather(part, tf.math.invert_permutation(order)) for part in found))
+
+    small = tf.cast(count, tf.int64) * tf.size(examples, tf.int64) <= ONE_CHUNK
+    return tf.cond(
+        small,
+        lambda: _brute_force(metric, queries, examples[: tf.where(count > 0, ONE_CHUNK, k)], k),
+        lambda: tf.cond(count > _FEW_QUERIES // 2, in_batches, lambda: of_batch(queries)),
+    )
+
+
+def _batches(
+    filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, largest: int = 8 * _BATCH
+) -> list[np.ndarray]:
+    """The queries' numbers in batches: as many for each core, and with near queries together."""
+    count, size = queries.shape[0], examples.shape[0] * examples.shape[1]
+    if filter is None:
+        largest = min(largest, max(_CALL_ELEMENTS // size, 1))
+    elif isinstance(filter, Scan) and not filter.space.squared:
+        largest = min(_BATCH, max(_CALL_ELEMENTS // size, 4))
+    elif count <= _FEW_QUERIES:
+        return [np.arange(count)]
+    else:
+        largest = _BATCH
+    parts = min(cores() * ceil_div(count, cores() * largest), count)
+    if parts > cores() and _has_boxes(filter):
+        chunks = map_in_threads(lambda at: filter.homes(queries[at : at + 512]), range(0, count, 512))  # type: ignore[union-attr]
+        return np.array_split(np.argsort(join(list(chunks)), kind="stable"), parts)
+    return np.array_split(np.arange(count), max(parts, 1))
+
+
+def _has_boxes(filter: Filter | None) -> bool:
+    return isinstance(filter, Tiled) and filter.boxes is not None
+
+
+def _homes(filter: Any, queries: tf.Tensor) -> tf.Tensor:
+    return map_chunks(lambda chunk: filter.homes(queries[chunk]), tf.shape(queries)[0], 512, tf.int32)
