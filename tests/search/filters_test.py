@@ -38,7 +38,9 @@ def forced(kind, boxes=True):
     """Makes every search use one kind of filter, with a short bound, in rounds of a few tiles."""
 
     def build(space, examples, k, compiled):
-        return None if kind == "scan" else BUILD(space, examples, k, compiled and kind == "compiled")
+        return (
+            None if kind == "scan" else BUILD(space, examples, k, compiled and kind == "compiled")
+        )
 
     with contextlib.ExitStack() as stack:
         for owner, name, value in [
@@ -97,12 +99,14 @@ class FiltersTest(tf.test.TestCase):
             ("compiled", "l2", bounds.PrincipalComponents, integers.Int8Products),
             ("compiled", "dot", bounds.PrincipalComponents, integers.Int8Products),
         ]:
-            with forced(kind), mock.patch.object(planner.Planner, "_unfiltered") as unfiltered:
-                index = tfknn.Index(rows[QUERIES:], metric)
-                index.search(rows[:QUERIES], 5)
+            with forced(kind):
+                index = tfknn.Index(rows[8:], metric)
+                index.prepare(10**6)
+                arguments = (index._planner._stored, index.examples.tensor, tf.constant(rows[:16]))
+                found = running.search(index.distance, *arguments, 5).indices.numpy()
             self.assertIsInstance(index._planner._stored.bound, bound)
             self.assertIsInstance(index._planner._stored.kernel, kernel)
-            unfiltered.assert_not_called()
+            self.assertLess(np.mean(found == running.NO_ROW), 0.2, (kind, metric))
 
     def test_pixels_with_duplicates_zeros_and_constant_columns(self):
         rows = self.pixels()
@@ -171,7 +175,9 @@ class FiltersTest(tf.test.TestCase):
                 index = tfknn.Index(rows, metric)
                 for radius in (distances[0, 30], 0, -1e30):
                     found = index.within(rows[:QUERIES], radius)
-                    expected = [i[d <= radius].tolist() for d, i in zip(distances, indices, strict=True)]
+                    expected = [
+                        i[d <= radius].tolist() for d, i in zip(distances, indices, strict=True)
+                    ]
                     self.assertEqual(found.indices.to_list(), expected)
                     self.assertAllClose(found.distances.flat_values, distances[distances <= radius])
 

@@ -1,12 +1,17 @@
+import _thread
+import concurrent.futures
 import itertools
+import pickle
 from unittest import mock
 
 import numpy as np
+import psutil
 import tensorflow as tf
 
 import tfknn
 from tests import reference
-from tfknn.search.pruning import tiles
+from tfknn._internal import loops
+from tfknn.search import running
 
 METRICS = ("l1", "l2", "cosine")
 
@@ -36,7 +41,7 @@ class SearchCase(tf.test.TestCase):
         return rows[30:], rows[:40]
 
 
-class ScanTest(SearchCase):
+class SmallSetTest(SearchCase):
     def test_small_ranges_full_of_ties(self):
         for rows, columns, top in [(1, 1, 2), (2, 3, 2), (31, 1, 3), (33, 5, 2), (257, 7, 3)]:
             examples, queries = (
@@ -77,54 +82,120 @@ class ScanTest(SearchCase):
         self.check(*self.split(self.random.integers(0, 4, (1500, 1500), np.uint8)), [1, 700])
 
 
-class BoundedTest(SearchCase):
-    def test_pixels_with_duplicates_and_constant_columns(self):
-        rows = reference.pixels(self.random, 3001, 200)
-        rows[:, :20], rows[1000:1500], rows[2000:2100] = 7, rows[:500], 0
-        self.check(*self.split(rows), [1, 5, 100, 2971])
+class PlanningTest(SearchCase):
+    def test_a_few_queries_build_nothing_and_a_stream_of_them_does(self):
+        examples, queries = self.split(reference.clustered(self.random, 30_000, 40))
+        index = tfknn.Index(examples, "l2")
+        expected = reference.search(examples, queries[:1], 5, "l2")[1]
+        asked = 0
+        while not index._planner._stored and asked < 2000:
+            self.assertAllEqual(index.search(queries[:1], 5).indices, expected)
+            asked += 1
+        self.assertBetween(asked, 10, 1000)
 
-    def test_coarse_values_full_of_ties(self):
-        for columns in (1, 3, 40):
-            self.check(*self.split(reference.pixels(self.random, 2500, columns) // 64), [1, 30])
-
-    def test_parallel_rows_tie_at_cosine_distance_zero(self):
-        rows = self.random.uniform(1, 9, (2500, 1)) * self.random.normal(size=12)
-        self.check(*self.split(rows), [5], ["cosine"])
-
-    def test_floats_of_any_offset_and_scale(self):
-        rows = reference.clustered(self.random, 2500, 100)
-        for changed in (rows + 1e9, np.float32(rows + 1e4), np.float32(rows * 1e-25), rows * 1e100):
-            self.check(*self.split(changed), [7], ["l1", "l2"])
-
-    def test_fractional_queries_of_whole_examples(self):
-        examples, queries = self.split(reference.pixels(self.random, 2500, 100).astype(np.float32))
-        self.check(examples, queries + self.random.normal(size=queries.shape), [5])
-
-    def test_a_rare_column_that_the_fit_may_miss(self):
-        rows = np.float32(self.random.normal(size=(9000, 2)) @ self.random.normal(size=(2, 70)))
-        rows[:, -1] = 0
-        rows[28:33, -1] = [500, 500.5, 500.25, 499, 501]
-        self.check(*self.split(rows), [3])
-
-    def test_where_nothing_prunes(self):
-        outlier = np.float32(reference.clustered(self.random, 2500, 64))
-        outlier[[3, 35]] *= 1e25
-        noise = self.random.integers(0, 256, (2500, 300), np.uint8)
-        for rows in (noise, np.ones((2500, 64), np.uint8)):
-            self.check(*self.split(rows), [5])
-        self.check(outlier[30:], outlier[4:40], [5])
-
-    def test_queries_unlike_the_examples(self):
-        queries = self.random.integers(0, 2, (20, 200), np.uint8) * np.uint8(255)
-        self.check(reference.pixels(self.random, 2500, 200), queries, [5])
-
-    def test_ties_across_tiles(self):
-        rows = np.tile(reference.pixels(self.random, 701, 64), (5, 1))
-        with mock.patch.object(tiles, "_TILE_ROWS", 1024):
-            self.check(*self.split(rows), [1, 8, 1200])
+    def test_work_that_is_announced_builds_the_filter(self):
+        examples = reference.clustered(self.random, 3000, 40)
+        for queries, built in [(10, False), (10**6, True), (None, True)]:
+            index = tfknn.Index(examples, "l2")
+            index.prepare(queries)
+            self.assertEqual(index._planner._stored is not None, built)
 
     def test_more_rows_than_sixteen_bits_number(self):
-        self.check(*self.split(self.random.integers(0, 12, (70_000, 4), np.uint8)), [9], ["l2"])
+        examples, queries = self.split(self.random.integers(0, 12, (70_000, 4)) + 0.5)
+        index = tfknn.Index(examples, "l2")
+        index.prepare(10**5)
+        expected = reference.search(examples, queries, 9, "l2")[1]
+        self.assertAllEqual(index.search(queries, 9).indices, expected)
+
+    def test_a_metric_without_bounds_on_a_large_set(self):
+        self.check(*self.split(self.random.integers(-9, 9, (9000, 20))), [7], ["chebyshev"])
+
+    def test_threads_share_an_index_while_its_filter_is_built(self):
+        examples, queries = self.split(reference.clustered(self.random, 30_000, 40))
+        index = tfknn.Index(examples, "l2")
+        expected = reference.search(examples, queries, 3, "l2")[1]
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            for found in pool.map(lambda _: index.search(queries, 3), range(200)):
+                self.assertAllEqual(found.indices, expected)
+        self.assertIsNotNone(index._planner._stored)
+
+    def test_an_interrupt_ends_a_long_search_after_the_running_batches(self):
+        index, search, calls = (
+            tfknn.Index(np.zeros((2000, 50)), "hamming"),
+            running.search_batch,
+            [],
+        )
+
+        def interrupted(*arguments, **options):
+            calls.append(None)
+            if len(calls) == 1:
+                _thread.interrupt_main()
+            return search(*arguments, **options)
+
+        with (
+            mock.patch.object(running, "search_batch", interrupted),
+            self.assertRaises(KeyboardInterrupt),
+        ):
+            index.search(np.zeros((60_000, 50)), 1)
+        self.assertLess(len(calls), 10 + 5 * loops.cores())
+
+
+class LivingIndexTest(SearchCase):
+    def test_ids_outlast_row_numbers(self):
+        first = tfknn.Index([[0], [10], [20]], ids=["a", "b", "c"])
+        index = first.add([[11.5]], ids=["d"]).remove(["b"])
+        self.assertAllEqual(index.ids[index.search([[10]], 3).indices], [["d", "a", "c"]])
+        self.assertAllEqual(first.ids[first.search([[10]], 1).indices], [["b"]])
+        with self.assertRaisesRegex(tfknn.InputError, "already in use"):
+            index.add([[1]], ids=["a"])
+
+    def test_within(self):
+        index = tfknn.Index([[0, 0], [3, 4], [0, 0], [9, 9]], "l2")
+        distances, indices = index.within([[3, 4], [99, 99], [0, 1]], 5)
+        self.assertEqual(indices.to_list(), [[1, 0, 2], [], [0, 2, 1]])
+        self.assertAllClose(distances[0], [0, 5, 5])
+        self.assertEqual(index.within([], 5).indices.to_list(), [])
+        limit = mock.patch("tfknn.search.index.MOST_WITHIN", 5)
+        with limit, self.assertRaisesRegex(tfknn.InputError, "more than 5 neighbours"):
+            index.within([[3, 4], [0, 1]], 5)
+        with self.assertRaisesRegex(tfknn.InputError, "must be a number"):
+            index.within([[0, 0]], np.nan)
+
+    def test_an_index_pickles(self):
+        index = tfknn.Index([[0.5, 1], [2, 2]], "minkowski", p=3, ids=[7, 9], categories=1)
+        again = pickle.loads(pickle.dumps(index))
+        self.assertAllEqual(again.search([[2, 1]], 2), index.search([[2, 1]], 2))
+        self.assertAllEqual(again.ids, [7, 9])
+
+    def test_an_index_is_built_in_a_strategys_scope(self):
+        with tf.distribute.MirroredStrategy(["/CPU:0"]).scope():
+            index = tfknn.Index([[0.5], [2]])
+            self.assertAllEqual(index.search([[3]], 1).indices, [[1]])
+        self.assertIsInstance(index.examples.values, type(tf.Variable(0)))
+
+    def test_a_forked_child_is_told_why_it_cannot_search(self):
+        index = tfknn.Index([[0.5], [2]])
+        in_child = mock.patch("os.getpid", return_value=-1)
+        with in_child, self.assertRaisesRegex(tfknn.InputError, "forked child.*spawn"):
+            index.search([[1]], 1)
+
+    def test_new_row_counts_leave_no_memory_behind(self):
+        def resident_after(counts):
+            for count in counts:
+                tfknn.Index(np.full((count, 3), 0.1)).search([[0, 0, 0]], 1)
+            return psutil.Process().memory_info().rss
+
+        before = resident_after(range(1, 20))
+        self.assertLess(resident_after(range(20, 320)) - before, 10**7)
+
+    def test_an_answer_that_cannot_fit_is_refused(self):
+        queries = np.broadcast_to(np.uint8(0), (10**8, 1))
+        with self.assertRaisesRegex(tfknn.InputError, "GB.*smaller `k`"):
+            tfknn.Index(np.zeros((10**4, 1), np.uint8)).search(queries, 10**4)
+
+    def test_a_table_of_64_scores_is_not_pixels(self):
+        index = tfknn.Index(self.random.integers(1, 6, (50, 64)))
+        self.assertEqual(index.search(np.full((1, 64), 0.5), 1).indices.shape, (1, 1))
 
 
 class InputTest(SearchCase):

@@ -47,7 +47,7 @@ def map_chunks(function: ChunkFunction, total: tf.Tensor, size: Any, dtype: Any 
 
 
 def map_in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """As `map`, eagerly, with one item on each core. What is not yet begun stops at an exception."""
+    """As `map`, eagerly, with one item on each core. An exception cancels those not begun."""
     items = list(items)
     if len(items) < 2:
         yield from map(function, items)

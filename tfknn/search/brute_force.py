@@ -11,7 +11,7 @@ from tfknn.search.selection import Neighbors
 
 
 def distances(metric: Metric, queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-    """Prepared `[queries, columns]` against `[queries or 1, rows, columns]` gives `[queries, rows]`.
+    """From prepared `[queries, columns]` to `[queries or 1, rows, columns]`: `[queries, rows]`.
 
     For L1, `between` is `tf.reduce_sum(tf.abs(tf.subtract(examples, queries)), axis=-1)`.
     """

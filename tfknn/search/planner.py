@@ -62,7 +62,9 @@ class Planner:
         checked = self._examples.check(rows)
         for some in [checked] if self._examples.pixels else [checked, tf.cast(checked, tf.float64)]:
             for size in BATCH_SIZES if self._stored else ():
-                running.search_batch(self._metric, self._stored, self._examples.tensor, some[:size], k)
+                running.search_batch(
+                    self._metric, self._stored, self._examples.tensor, some[:size], k
+                )
             for size in (1, 2):
                 self.search(some[:size], k)
 
@@ -98,7 +100,9 @@ class Planner:
         """The pairs within a radius, some at a time. See `running.within`."""
         stored, added = self._plan(queries.shape[0], 5)
         filter = stored or self._scan_for(queries.shape[0])
-        yield from running.within(self._metric, filter, self._examples.tensor, queries, radius, most)
+        yield from running.within(
+            self._metric, filter, self._examples.tensor, queries, radius, most
+        )
         if added:
             first = self._examples.count - added._examples.count
             for pairs in added.within(queries, radius, most):

@@ -165,7 +165,9 @@ def _batches(
         largest = _BATCH
     parts = min(cores() * ceil_div(count, cores() * largest), count)
     if parts > cores() and _has_boxes(filter):
-        chunks = map_in_threads(lambda at: filter.homes(queries[at : at + 512]), range(0, count, 512))  # type: ignore[union-attr]
+        chunks = map_in_threads(
+            lambda at: filter.homes(queries[at : at + 512]), range(0, count, 512)
+        )  # type: ignore[union-attr]
         return np.array_split(np.argsort(join(list(chunks)), kind="stable"), parts)
     return np.array_split(np.arange(count), max(parts, 1))
 
@@ -175,4 +177,6 @@ def _has_boxes(filter: Filter | None) -> bool:
 
 
 def _homes(filter: Any, queries: tf.Tensor) -> tf.Tensor:
-    return map_chunks(lambda chunk: filter.homes(queries[chunk]), tf.shape(queries)[0], 512, tf.int32)
+    return map_chunks(
+        lambda chunk: filter.homes(queries[chunk]), tf.shape(queries)[0], 512, tf.int32
+    )

@@ -62,7 +62,9 @@ def merge_pairs(best: Neighbors, pairs: Pairs) -> Neighbors:
     places = tf.stack([queries, ranks], axis=1)
     blank = no_neighbors(size, tf.reduce_max(counts))
     parts = zip(blank, (distances, rows), strict=True)
-    return merge(best, Neighbors(*(tf.tensor_scatter_nd_update(b, places, new) for b, new in parts)))
+    return merge(
+        best, Neighbors(*(tf.tensor_scatter_nd_update(b, places, new) for b, new in parts))
+    )
 
 
 def keep(mask: tf.Tensor, *parts: tf.Tensor) -> list[tf.Tensor]:

@@ -47,7 +47,9 @@ def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled |
                 return stored
             trial.refines_pixels = False
         codes = fitting.unary_codes(trial)
-        return None if codes is None else tiles.build(space, codes, FloatProducts(), examples, trial)
+        return (
+            None if codes is None else tiles.build(space, codes, FloatProducts(), examples, trial)
+        )
 
 
 @functools.cache

@@ -120,7 +120,7 @@ class TiledPass:
         """Those of `tiles` that can hold a row within the limit of some query."""
         if self._stored.boxes is None:
             return tiles
-        near = tf.reduce_min(self._gaps - tf.minimum(limits, -PADDING)[:, None], axis=0) <= 0
+        near = tf.reduce_any(self._gaps <= limits[:, None], axis=0)
         return tf.gather(tiles, tf.where(tf.gather(near, tiles))[:, 0])
 
     def score(self, tiles: tf.Tensor) -> tuple[Scores, tf.Tensor]:
@@ -139,7 +139,9 @@ class TiledPass:
         stored, size = self._stored, tf.shape(self._stored.rows)[1]
         slots = tf.gather(tiles, slots // size) * size + slots % size
         if stored.refines_pixels and self._queries.dtype == tf.uint8:
-            distances = pixels.distances(stored.space, (self._queries, queries), (self._examples, rows))
+            distances = pixels.distances(
+                stored.space, (self._queries, queries), (self._examples, rows)
+            )
         elif stored.sketches is not None:
             distances = of_pairs(
                 lambda ours, theirs: stored.space.total(theirs[:, 0] - ours),

@@ -62,7 +62,9 @@ class Trial:
     def share_needed(self, bound: Bound, boxes: Boxes | None) -> float:
         """The share of the tiles that a query cannot skip."""
         assert boxes
-        return float(np.mean(boxes.gaps(self.space, bound.coordinates(self.queries)) <= self.limits))
+        return float(
+            np.mean(boxes.gaps(self.space, bound.coordinates(self.queries)) <= self.limits)
+        )
 
     def cheapest(self, choices: Iterable[Bound], whole_cost: float, rate: float) -> Bound | None:
         """The best of ever wider bounds; None if using all the columns would cost less."""

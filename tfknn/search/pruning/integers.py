@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfknn._internal.loops import ceil_div
 from tfknn.search.pruning import products
 from tfknn.search.pruning.bounds import Summary, projection_error
 from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
@@ -55,7 +56,7 @@ class Int16Differences(NamedTuple):
         return Int16Probe(self, queries)
 
     def quantise(self, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The codes of `[..., width]` points, their wrapped sums, and how far rounding moved them."""
+        """The codes of `[..., width]` points, their wrapped sums, and their rounding errors."""
         scaled = tf.maximum(tf.minimum(points / self.unit, _TOP), -_TOP)
         rounded, width = tf.math.rint(scaled), tf.shape(points)[-1]
         # The division's own rounding is under 1/256 in each column.
@@ -217,7 +218,9 @@ def _padded_sizes(queries: tf.Tensor, codes: tf.Tensor) -> tuple[tf.Tensor, tf.T
     """The numbers of queries and of tiles that the kernel is compiled for."""
     sizes = tf.constant(BATCH_SIZES)
     size = tf.reduce_min(tf.where(sizes >= queries, sizes, sizes[-1]))
-    return size, tf.minimum(_ROUND_ELEMENTS // (size * tf.shape(codes)[-1]), tf.shape(codes)[0])
+    return size, tf.minimum(
+        ceil_div(_ROUND_ELEMENTS, size * tf.shape(codes)[-1]), tf.shape(codes)[0]
+    )
 
 
 def _pad(rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

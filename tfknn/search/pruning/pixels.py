@@ -71,12 +71,16 @@ def _sums(term: Callable[..., tf.Tensor], queries: tf.Tensor, examples: tf.Tenso
 
 @tf.function(jit_compile=True, autograph=False)
 def _absolutes(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-    return _sums(lambda q, x: tf.abs(tf.cast(x, tf.int16) - tf.cast(q, tf.int16)), queries, examples)
+    return _sums(
+        lambda q, x: tf.abs(tf.cast(x, tf.int16) - tf.cast(q, tf.int16)), queries, examples
+    )
 
 
 @tf.function(jit_compile=True, autograph=False)
 def _squares(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-    return _sums(lambda q, x: tf.square(tf.cast(x, tf.int32) - tf.cast(q, tf.int32)), queries, examples)
+    return _sums(
+        lambda q, x: tf.square(tf.cast(x, tf.int32) - tf.cast(q, tf.int32)), queries, examples
+    )
 
 
 @tf.function(jit_compile=True, autograph=False)

@@ -1,6 +1,6 @@
 """The portable kernel: one float32 matmul gives the squared L2 distances of all the points.
 
-A kernel stores the examples' points in tiles, and scores the tiles that a batch of queries asks for.
+A kernel stores the examples' points in tiles, and scores the tiles that a batch asks for.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfknn.search.pruning.bounds import Summary, sum_error
 from tfknn.search.pruning.scores import Scores
 
-# Past about 32 MB the allocator takes fresh pages for each buffer, which costs as much as filling it.
+# Past about 32 MB the allocator takes fresh pages for each buffer, which costs more than its use.
 _ROUND_ELEMENTS = 2**22
 
 

@@ -28,7 +28,7 @@ class Scores:
         self._peaks = peaks
 
     def blocks_at_least(self, floors: tf.Tensor) -> tf.Tensor:
-        """`[tiles, queries, blocks]`: whether a block has a score that reaches its query's floor."""
+        """`[tiles, queries, blocks]`: whether any score of a block reaches its query's floor."""
         return self._peaks >= floors[:, None]
 
     def highest(self, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

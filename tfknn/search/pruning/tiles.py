@@ -54,7 +54,9 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
         some = slice(start, start + tiles_each)
         summary = bound.summarise(space.place(tf.constant(examples[rows[some].ravel()])))
         points = tf.reshape(summary.points, [*rows[some].shape, -1])
-        parts = kernel.encode(points, tf.constant(np.where(real[some], bonuses[rows[some]], PADDING)))
+        parts = kernel.encode(
+            points, tf.constant(np.where(real[some], bonuses[rows[some]], PADDING))
+        )
         if summary.sketches is None:
             return [*parts]
         return [*parts, tf.reshape(summary.sketches, [*rows[some].shape, -1])]
