@@ -68,6 +68,12 @@ class BatchingTest(tf.test.TestCase):
             self.assert_as_if_alone(outcome, batch)
         self.assertLessEqual(len(self.calls), 2)
 
+    def test_more_rows_than_one_batch_holds(self):
+        batches = [points(rows) for rows in (1, 200, 100, 3, 256, 90, 2)]
+        for batch, outcome in zip(batches, self.run_together(batches), strict=True):
+            self.assert_as_if_alone(outcome, batch)
+        self.assertEqual((sum(self.calls), max(self.calls)), (652, 256))
+
     def test_a_bad_call_neither_fails_nor_is_rescued_by_the_rest_of_its_batch(self):
         good = [[0, 0]]
         outcomes = self.run_together([good, good, [[0, np.nan]], [0], [0], [[0, 0, 0]], good])

@@ -1,9 +1,10 @@
 """Decides where each call runs: small calls are batched dynamically, and large ones are split."""
 
 import asyncio
-import collections
 import contextlib
 import dataclasses
+import os
+import threading
 import time
 import weakref
 from collections.abc import Hashable
@@ -24,7 +25,9 @@ CHUNK_VALUES = 2**18
 
 # A lone call that is this quick runs on the event loop, which saves two switches of thread.
 _QUICK_SECONDS = 0.005
-_UNBATCHED_THREADS = 4
+# Fewer waiting rows than this do better to join the next batch than to take another core.
+_PARALLEL_BATCH_ROWS = 64
+_THREADS = 4
 
 
 @dataclasses.dataclass(eq=False)
@@ -40,12 +43,14 @@ class Scheduler:
     """Runs calls. None is held back to wait for a fuller batch."""
 
     def __init__(self, workers: Workers) -> None:
-        self._waiting: collections.deque[_Call] = collections.deque()
+        self._lock = threading.Lock()  # For the next two.
+        self._waiting: list[_Call] = []
+        self._running_batches = 0
         self._open_calls = 0
         # The rows in a signature's last batch if that was quick, and else 0.
         self._quick_rows: weakref.WeakKeyDictionary[Signature, int] = weakref.WeakKeyDictionary()
-        self._batches = workers.pool("batches")
-        self._unbatched = workers.pool("unbatched", _UNBATCHED_THREADS)
+        self._batches = workers.pool("batches", min(os.cpu_count() or 1, _THREADS))
+        self._unbatched = workers.pool("unbatched", _THREADS)
         self._large = workers.pool("large-calls")
 
     async def run(self, signature: Signature, inputs: Arrays) -> Arrays:
@@ -71,8 +76,9 @@ class Scheduler:
         if quick and self._open_calls == 1:
             _deliver([call], self._timed_outcomes([call]))
         else:
-            self._waiting.append(call)
-            self._batches.submit(self._run_next_batch, loop)
+            with self._lock:
+                self._waiting.append(call)
+            self._batches.submit(self._run_batches, loop)
         return await call.result
 
     async def _run_in_chunks(
@@ -92,17 +98,29 @@ class Scheduler:
                 ) from None
         return await self._large.run(_concatenate, chunks)
 
-    def _run_next_batch(self, loop: asyncio.AbstractEventLoop) -> None:
-        if not self._waiting:  # An earlier batch has taken this job's call.
-            return
-        calls = [self._waiting.popleft()]
-        room = MAX_BATCH_ROWS - calls[0].rows
-        for call in self._waiting.copy():
-            if call.key == calls[0].key and call.rows <= room:
-                room -= call.rows
-                calls.append(call)
-                self._waiting.remove(call)
-        loop.call_soon_threadsafe(_deliver, calls, self._timed_outcomes(calls))
+    def _run_batches(self, loop: asyncio.AbstractEventLoop) -> None:
+        while calls := self._take_batch():
+            outcomes = self._timed_outcomes(calls)
+            with self._lock:
+                self._running_batches -= 1
+            loop.call_soon_threadsafe(_deliver, calls, outcomes)
+
+    def _take_batch(self) -> list[_Call]:
+        """The oldest waiting call, with those that fit beside it; or none for now."""
+        with self._lock:
+            least = _PARALLEL_BATCH_ROWS if self._running_batches else 1
+            if sum(call.rows for call in self._waiting) < least:
+                return []
+            key, room, calls, left = self._waiting[0].key, MAX_BATCH_ROWS, [], []
+            for call in self._waiting:
+                if call.key == key and call.rows <= room:
+                    room -= call.rows
+                    calls.append(call)
+                else:
+                    left.append(call)
+            self._waiting = left
+            self._running_batches += 1
+            return calls
 
     def _timed_outcomes(self, calls: list[_Call]) -> list[Arrays | Exception]:
         start = time.perf_counter()
