@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import importlib
 from pathlib import Path
 
 import psutil
@@ -39,7 +40,7 @@ def _builder(name: str, data_dir: str | None) -> tfds.core.DatasetBuilder:
     # tfds.builder would look for an unknown name on the network.
     base = name.partition("/")[0].partition(":")[0]
     try:
-        builder_class = tfds.builder_cls(base)
+        builder_class = _builder_class(base)
     except (tfds.core.DatasetNotFoundError, ValueError) as error:
         known = ["sample", *tfds.list_builders(with_community_datasets=False)]
         close = difflib.get_close_matches(base.lower(), known, n=1, cutoff=0.75)
@@ -51,6 +52,15 @@ def _builder(name: str, data_dir: str | None) -> tfds.core.DatasetBuilder:
         return builder_class(data_dir=data_dir, **tfds_internals.builder_arguments(name))
     except (ValueError, TypeError, AssertionError) as error:
         raise InputError(f"`dataset={name}`: {' '.join(str(error).split())}") from error
+
+
+def _builder_class(name: str) -> type[tfds.core.DatasetBuilder]:
+    # `builder_cls` first imports every kind of data set, which takes much longer.
+    family = vars(importlib.import_module("tensorflow_datasets.image_classification")).values()
+    named = (
+        each for each in family if isinstance(each, type) and getattr(each, "name", "") == name
+    )
+    return next(named, None) or tfds.builder_cls(name)
 
 
 def _keys(builder: tfds.core.DatasetBuilder) -> tuple[str, str]:
