@@ -56,11 +56,12 @@ def _builder(name: str, data_dir: str | None) -> tfds.core.DatasetBuilder:
 
 def _builder_class(name: str) -> type[tfds.core.DatasetBuilder]:
     # `builder_cls` first imports every kind of data set, which takes much longer.
-    family = vars(importlib.import_module("tensorflow_datasets.image_classification")).values()
-    named = (
-        each for each in family if isinstance(each, type) and getattr(each, "name", "") == name
-    )
-    return next(named, None) or tfds.builder_cls(name)
+    family = vars(importlib.import_module("tensorflow_datasets.image_classification"))
+    for each in list(family.values()):
+        # Some members are stand-ins, which `isinstance` would make import their modules.
+        if issubclass(type(each), type) and getattr(each, "name", None) == name:
+            return each
+    return tfds.builder_cls(name)
 
 
 def _keys(builder: tfds.core.DatasetBuilder) -> tuple[str, str]:
