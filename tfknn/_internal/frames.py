@@ -57,15 +57,15 @@ def columns(table: Any, names: Sequence[str] | None = None) -> dict[str, pa.Chun
     wanted = have if names is None else names
     places: dict[str, list[int]] = {}
     for place, name in enumerate(have):
-        places.setdefault(_comparable(name), []).append(place)
-    if missing := [name for name in wanted if _comparable(name) not in places]:
+        places.setdefault(comparable(name), []).append(place)
+    if missing := [name for name in wanted if comparable(name) not in places]:
         raise InputError(
             f"the table has no column {text.listed(missing)}; it needs the training data's columns "
             f"(it has {text.listed(have)})"
         )
     found = {}
     for name in wanted:
-        alike = places[_comparable(name)]
+        alike = places[comparable(name)]
         alike = alike if len(alike) == 1 else [place for place in alike if have[place] == name]
         if len(alike) != 1:
             raise InputError(f"the table has several columns named {name}; rename one")
@@ -175,5 +175,6 @@ def _to_arrow(cells: Any) -> Any:
 
 
 @functools.lru_cache(4096)
-def _comparable(name: str) -> str:
+def comparable(name: str) -> str:
+    """A column's name, without the differences that people do not mean."""
     return text.clean(name.replace("_", " ")).casefold()

@@ -37,7 +37,7 @@ def read_queries(path: str | Path, schema: Schema, options: Options) -> Part:
         elif idx.is_idx_name(path):
             queries = idx.Images.open(path)[:]
         else:
-            part = tables.read_queries(path, schema, options)
+            part = tables.read_test(path, schema, options, every_row=True).train
             return part if part.table is not None else part.reshape(shape)
     if not (same_layout(queries.shape[1:], shape) or same_layout(queries.shape, shape)):
         raise InputError(

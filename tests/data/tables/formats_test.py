@@ -117,6 +117,10 @@ class FormatsTest(TableTestCase):
         self.assertEqual(train.ids.tolist(), [8, 10])
         self.assertRegex(self.refusal(ARFF + "3,1,?,cat\n", "a.arff"), "as ARFF.*line 11")
 
+    def test_arff_numbers_may_state_their_range(self):
+        train = self.read(ARFF.replace("integer", "real [0, 9.5]"), "a.arff").train
+        self.assertEqual(train.table["weight"].to_pylist(), [1.5, None])
+
     def test_libsvm_files_agree_whichever_features_they_mention(self):
         test = self.write("b", "-1 2:7\n")
         source = self.read("# pets\n+1 1:0.5 3:2 \n-1 2:1\n", "a", test_data=str(test))

@@ -59,11 +59,9 @@ class LayoutTest(TableTestCase):
         self.assertTable(source.train, [[1.5, 1.6, 5.5, 5.6], [7] * 4], [0, 0, 1, 1])
         self.assertEqual((source.columns, source.train.ids.tolist()), (("x", "y"), [1, 2, 3, 4]))
 
-    def test_a_header_may_lack_the_name_of_the_label(self):
-        for text in ("width,height\n" + ROWS, "width,height\ncat,1.5,20\ndog,-2.25,10\ncat,3,40\n"):
-            source = self.read(text)
-            self.assertTable(source.train)
-            self.assertEqual(source.columns, ("width", "height"))
+    def test_a_short_header_above_no_row_names_is_refused(self):
+        for rows in (ROWS, "cat,1.5,20\ndog,-2.25,10\ncat,3,40\n"):
+            self.assertIn("give each column one name", self.refusal("width,height\n" + rows))
 
     def test_a_table_of_words_keeps_its_first_row_unless_it_is_a_header(self):
         rows = "p,x,y\ne,x,n\ne,b,y\np,b,n\n"

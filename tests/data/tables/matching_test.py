@@ -58,6 +58,10 @@ class MatchingTest(TableTestCase):
         options = {"label_column": "1", "ignore_columns": ("4",)}
         self.assertTable(self.read_test("1,2,3,4\n", "5,6,7\n", **options), [[5], [6]], None)
 
+    def test_without_headers_a_further_column_is_refused(self):
+        with self.assertRaisesRegex(InputError, "give it the training file's columns"):
+            self.read_test("1.5,2,0\n2.5,3,1\n", "1.5,,2,0\n", label_column="3")
+
     def test_a_last_column_that_the_model_left_out_shifts_nothing(self):
         schema = data.Schema((2,), ("column 2", "column 3"), ("column 1",), is_table=True)
         for text, labels in [("18,8,307,malibu\n", [18]), ("8,307,malibu\n", None)]:

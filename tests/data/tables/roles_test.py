@@ -37,7 +37,8 @@ class LabelTest(TableTestCase):
             ("Outcome", columns_text(a=WORDS, x=X, Outcome=FLAG)),
             ("target", columns_text(a=WORDS, target=FLAG, x=X)),
             ("Class", columns_text(x=X, Class=FLAG, z=Z)),
-            ("y", columns_text(a=WORDS, x=X, y=FLAG)),
+            ("y", columns_text(a=WORDS, x1=X, y=FLAG)),
+            ("kind", columns_text(x=X, y=Y, kind=WORDS)),
             ("label", columns_text(target=WORDS, x=X, label=FLAG)),
             ("kind", columns_text(x=X, kind=WORDS, z=Z)),
         ]:
@@ -53,6 +54,9 @@ class LabelTest(TableTestCase):
             ("house value", columns_text(x=X, **{"house value": PRICE}, coast=WORDS)),
             ("bought", columns_text(id=range(N), sex=WORDS, x=X, z=Z, bought=FLAG)),
             ("z", columns_text(x=X, y=Y, z=Z)),
+            ("y", columns_text(kind=WORDS, x=SCORES[0], y=SCORES[1])),
+            ("spent", columns_text(id=range(N), Genre=WORDS, x=X, spent=PRICE // 5000)),
+            ("column 3", columns_text(False, vendor=WORDS, x=X, speed=PRICE)),
             ("z", columns_text(Gender=WORDS, x=X, z=Z)),
             ("z", columns_text(x=X, river=WORDS, rooms=SCORES[0], z=Z)),
             ("it's good", columns_text(x=X, y2=Y, **{"it's good": SCORES[0]})),
@@ -133,15 +137,17 @@ class IdsTest(TableTestCase):
         source = self.read("id,a,label\n7,1,x\n7,2,y\n")
         self.assertEqual((source.columns, source.id_column), (("a",), None))
         self.assertEqual(source.train.ids.tolist(), [2, 3])
-        self.assertIn("rows go by their line number", source.notes[0])
+        self.assertIn("rows go by their line", source.notes[0])
 
     def test_a_column_that_may_be_an_id_stops_the_run(self):
         text = columns_text(ticket=np.cumsum(SCORES[0] + 1) + 5, x=X, label=FLAG)
         self.assertRegex(self.refusal(text), "`id_column=ticket`.*`keep_columns=ticket`")
         self.assertEqual(self.read(text, keep_columns=("ticket",)).columns, ("ticket", "x"))
 
-    def test_years_and_the_x_of_a_curve_are_features(self):
-        self.assertLen(self.read(columns_text(Year=range(1700, 2000), x=X, label=FLAG)).columns, 2)
+    def test_fractions_under_the_name_of_an_id_stop_the_run(self):
+        self.assertIn("`keep_columns=index`", self.refusal(columns_text(x=X, index=Z, label=FLAG)))
+
+    def test_the_x_of_a_curve_is_a_feature(self):
         self.assertEqual(self.read(columns_text(x=range(N), label=FLAG)).columns, ("x",))
 
     def test_a_part_of_the_rows_keeps_its_ids_and_cells_together(self):

@@ -7,7 +7,7 @@
 """
 
 from tfknn.data.tables.formats import is_table_file
-from tfknn.data.tables.matching import read_queries, read_test
+from tfknn.data.tables.matching import read_test
 from tfknn.data.tables.training import read_training
 
-__all__ = ["is_table_file", "read_queries", "read_test", "read_training"]
+__all__ = ["is_table_file", "read_test", "read_training"]

@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -81,29 +81,39 @@ class Cells:
         """The column as numbers. A cell that holds none is a fault."""
         return self._plain_numbers(at) or self._spelled_numbers(at)
 
-    def decimal_faults(self, columns: dict[int, Column]) -> Iterator[tuple[int, str]]:
-        """The columns of numbers in which a comma or a point may separate thousands."""
-        if commas := [at for at, column in columns.items() if column.has_commas]:
+    def padding(self) -> list[int]:
+        """The columns with no name and no content that spreadsheets leave."""
+        table = self.table
+        unnamed = [at for at in table.others([]) if not (table.header and table.header[at])]
+        blank = [at for at in unnamed if not is_numeric(table.data[at])]
+        blank = [at for at in blank if not str(table.data[at][0].as_py() or "").strip()]
+        return [at for at in blank if self.words(at, [""]).null_count == len(table)]
+
+    def faults(self, columns: Mapping[int, Column]) -> dict[int, str]:
+        """Each column's first bad cell, or number whose comma or point may separate thousands."""
+        faults = {at: column.fault for at, column in columns.items() if column.fault}
+        numbers = [at for at in columns if is_numeric(columns[at].values) and at not in faults]
+        if commas := [at for at in numbers if columns[at].has_commas]:
             if self._may_be_thousands(commas, ","):
-                yield from self._faults(commas, ",", "the comma in {cell} may mark thousands")
+                faults |= self._faults(commas, ",", "the comma in {cell} may mark thousands")
             else:
                 cause = "{cell} has a point, where other numbers have a comma"
-                yield from self._faults(columns, r"\d\.|\.\d", cause)
+                faults |= self._faults(numbers, r"\d\.|\.\d", cause)
         # Where semicolons separate cells, 2.506 above 946 is likely to mean 2506.
-        elif self.table.delimiter == ";" and self._may_be_thousands(columns, "."):
-            mixed = [at for at in columns if texts.matches(self.written(at), r"^-?\d+$").any()]
-            yield from self._faults(mixed, r"\d\.", "the point in {cell} may mark thousands")
+        elif self.table.delimiter == ";" and self._may_be_thousands(numbers, "."):
+            mixed = [at for at in numbers if self._first(at, r"^-?\d+$") is not None]
+            faults |= self._faults(mixed, r"\d\.", "the point in {cell} may mark thousands")
+        return faults
 
-    def summary_fault(self, categories: Collection[int] = ()) -> str | None:
-        """A fault if the last row sums the others up. Among `categories`, Average is a value."""
-        last = len(self.table) - 1
-        for at, column in enumerate(self.table.data.columns if last else ()):
+    def refuse_summary(self, categories: Collection[int] = ()) -> None:
+        """Stops if the last row sums the others up. Among `categories`, Average is a value."""
+        table, last = self.table, len(self.table) - 1
+        for at, column in enumerate(table.data.columns if last else ()):
             word = _SUMMARY.fullmatch(str(column[last].as_py()).strip())
             if not word or (word["mean"] and at in categories):
                 continue
             if self._first(at, f"^{word[0]}$") == last:
-                return self.table.fault(last, at, "{cell} sums the table up; delete that row")
-        return None
+                table.refuse([table.fault(last, at, "{cell} sums the table up; delete that row")])
 
     def _infer(self, at: int) -> Column:
         raw = self.table.data[at]
@@ -171,10 +181,9 @@ class Cells:
     def _first(self, at: int, pattern: str) -> int | None:
         return texts.first_row(self.written(at), texts.matches(self.written(at), pattern))
 
-    def _faults(self, among: Iterable[int], pattern: str, cause: str) -> Iterator[tuple[int, str]]:
-        for at in among:
-            if (row := self._first(at, pattern)) is not None:
-                yield at, self.table.fault(row, at, f"{cause}; {_PLAIN}")
+    def _faults(self, among: Iterable[int], pattern: str, cause: str) -> dict[int, str]:
+        rows = ((at, row) for at in among if (row := self._first(at, pattern)) is not None)
+        return {at: self.table.fault(row, at, f"{cause}; {_PLAIN}") for at, row in rows}
 
 
 def is_numeric(values: pa.ChunkedArray) -> bool:
@@ -189,7 +198,7 @@ def sample_rows(count: int) -> np.ndarray:
 
 def _are_words(column: pa.DictionaryArray) -> bool:
     """Whether cells are words or codes such as 2, 4, more, rather than numbers with typos."""
-    present = column.drop_null()
+    present = column.drop_null() if column.null_count else column
     cells = pc.utf8_lower(present.take(sample_rows(len(present))).dictionary_decode())
     cells = cells.filter(pc.invert(pc.is_in(cells, pa.array(_MISSING_NUMBERS))))
     is_number = pc.match_substring_regex(cells, f"{NUMBER}|{_FORMATTED}|^(true|false)$")

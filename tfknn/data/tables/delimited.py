@@ -16,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tfknn._internal.frames import comparable
 from tfknn.data.tables.cells import MISSING, is_numeric
 from tfknn.data.tables.layout import BLANK, HEAD_ROWS, Hints, Layout, Row, without_blanks
-from tfknn.data.tables.table import Table, key
+from tfknn.data.tables.table import Table
 from tfknn.errors import InputError
 
 # A file's bytes. A large file is mapped into memory, which saves copying it.
@@ -101,6 +102,7 @@ def _rows(path: Path, text: Content, delimiter: str, width: int | None = None) -
 def _read_regular(text: Content, delimiter: str, layout: Layout, hints: Hints) -> Table | None:
     """The table, if all rows but the empty ones have the same length."""
     first_line, quoted = layout.head[0].line, text.find(b'"') >= 0
+    is_ascii = np.frombuffer(text, np.uint8).max() < 128  # Far quicker than checking each cell.
     # A block should fit the cache, and yet hold many rows.
     block = int(np.clip(2500 * layout.width, 2**20, 4 * MAX_LINE_CHARACTERS))
 
@@ -114,6 +116,7 @@ def _read_regular(text: Content, delimiter: str, layout: Layout, hints: Hints) -
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
             ),
             pa.csv.ConvertOptions(
+                check_utf8=not is_ascii,
                 column_types=dict(zip(names, types, strict=True)),
                 null_values=[*MISSING, *(f" {marker}" for marker in MISSING)],
             ),
@@ -129,8 +132,9 @@ def _read_regular(text: Content, delimiter: str, layout: Layout, hints: Hints) -
         except pa.ArrowInvalid:
             continue  # A later row is unlike the first ones.
         lines = np.arange(first_line, first_line + len(data))
-        if quoted and lines[-1] != _count_lines(text):
-            breaks = _line_breaks(data)
+        if quoted:
+            texts = (column for column in data.columns if not is_numeric(column))
+            breaks = np.sum([pc.count_substring(one, "\n").to_numpy() for one in texts], axis=0)
             if breaks[-1]:
                 return None  # The last cell may have swallowed rows, after an open quotation mark.
             lines += np.cumsum(breaks) - breaks
@@ -147,42 +151,28 @@ def _likely_types(text: Content, layout: Layout, hints: Hints) -> tuple[pa.DataT
     body = text.find(b"\n")
     as_bytes = layout.width > 64 and text.find(b"x", body) < 0 and text.find(b"X", body) < 0
     as_bytes = as_bytes and all(column <= _BYTES for column in columns[2:-1])
-    named = {key(name) for name in hints.texts}
+    named = set(map(comparable, hints.texts))
 
     def likely(at: int) -> pa.DataType:
         # Labels and ids, whose spelling matters, are mostly at the ends.
         is_spelled = at in (0, 1, layout.width - 1)
-        is_spelled |= bool(layout.header and key(layout.header[at]) in named)
-        if as_bytes and not is_spelled:
-            return pa.uint8()
-        values = columns[at].difference(MISSING)
-        if values and _PLAIN_NUMBERS.fullmatch("\n".join(values) + "\n"):
-            return pa.string() if is_spelled else pa.float64()
-        return pa.dictionary(pa.int32(), pa.string())
+        is_spelled |= bool(layout.header and comparable(layout.header[at]) in named)
+        if is_spelled or as_bytes:
+            return pa.string() if is_spelled else pa.uint8()
+        values = "\n".join(columns[at].difference(MISSING))
+        return pa.float64() if _PLAIN_NUMBERS.fullmatch(values + "\n") else pa.string()
 
     return tuple(map(likely, range(layout.width)))
-
-
-def _count_lines(text: Content) -> int:
-    ends = sum(text[at : at + 2**20].count(b"\n") for at in range(0, len(text), 2**20))
-    return ends + (text[-1:] != b"\n")
-
-
-def _line_breaks(data: pa.Table) -> np.ndarray:
-    """[rows]: how many line breaks there are inside each row's cells."""
-    texts = (column.cast(pa.string()) for column in data.columns if not is_numeric(column))
-    return np.sum([pc.count_substring(column, "\n").to_numpy() for column in texts], axis=0)
 
 
 def _blank_rows(data: pa.Table) -> np.ndarray:
     blank = np.ones(len(data), bool)
     # Numbers come first, as they are the quickest to check.
     for column in sorted(data.columns, key=lambda column: not is_numeric(column)):
-        if not is_numeric(column):
-            trimmed = pc.utf8_trim(column.cast(pa.string()), BLANK)
-            blank &= pc.equal(trimmed, "").to_numpy()
-        else:
-            blank &= column.is_null().to_numpy()
+        empty = (
+            column.is_null() if is_numeric(column) else pc.equal(pc.utf8_trim(column, BLANK), "")
+        )
+        blank &= empty.to_numpy()
         if not blank.any():
             break
     return blank

@@ -100,14 +100,19 @@ def _encoding(path: Path, content: Content) -> str:
     # The sample ends with a whole character: at a line end, after an even number of bytes.
     end = content.find(b"\n", _SAMPLE_BYTES)
     sample = content[: end + end % 2 if end > 0 else None]
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=[*_ENCODINGS], threshold=math.inf, preemptive_behaviour=False
-    )
-    # Its own ranking is made for prose, and puts Windows-1252 first for UTF-8 with symbols.
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    if not possible:
+    # It scores text as prose, and takes UTF-8 with many symbols for Windows-1252. With chunks too
+    # short to score, what decodes the sample decides.
+    match = charset_normalizer.from_bytes(
+        sample,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=[*_ENCODINGS],
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
         raise _not_a_table(path)
-    return next(_ENCODINGS[name] for name in _ENCODINGS if name in possible)
+    return _ENCODINGS[match.encoding]
 
 
 def _text(path: Path, text: Content, hints: Hints) -> Table:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tfknn.data.tables import texts
 from tfknn.data.tables.cells import Cells, is_numeric
@@ -14,17 +13,16 @@ from tfknn.data.tables.table import Table
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|imageid)|.*[a-z](Id|ID)")
 _NUMBER_NAME = re.compile(r"(?i)(.*[ _.-])?(code|number|no|nr|key)\.?")
-_TIME_NAME = re.compile(r"(?i)year|month|week|day|date|time(stamp)?")
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|rownames|__index_level_\d+__")
+_FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*\s*")
 # Fewer rows than this may be distinct, or in order, by chance.
-_FEW_ROWS = 10
+FEW_ROWS = 10
 _MANY_ROWS = 30
 
 
 def named(table: Table, among: Sequence[int]) -> list[int]:
     """The columns that are named as ids, and after them those where pandas or R saved an index."""
-    header = table.header
-    if header is None:
+    if (header := table.header) is None:
         return []
     index = [at for at in among if _INDEX_NAME.fullmatch(header[at])]
     return [at for at in among if _ID_NAME.fullmatch(header[at])] + [
@@ -35,26 +33,27 @@ def named(table: Table, among: Sequence[int]) -> list[int]:
 def find(cells: Cells, among: Sequence[int]) -> tuple[list[int], list[int]]:
     """The columns that plainly are ids, the best first, and those that may be."""
     table = cells.table
-    plain = named(table, among)
-    doubtful: list[int] = []
-    rest = [at for at in among if at not in plain]
+    is_plain = {
+        at: not any(_FRACTION.fullmatch(str(cell)) for cell in table.data[at][:50].to_pylist())
+        for at in named(table, among)
+    }
+    rest = [at for at in among if at not in is_plain]
     # A sole feature that counts up is the x of a curve.
-    for at in rest if len(table) >= _FEW_ROWS and len(rest) > 1 else ():
+    for at in rest if len(table) >= FEW_ROWS and len(rest) > 1 else ():
         values = cells.inferred(at).values
         if at == among[0] and _names_the_rows(cells, at):
-            plain.append(at)
-        elif _counts_the_rows(values) and not _TIME_NAME.fullmatch(table.names[at]):
+            is_plain[at] = True
+        elif _counts_the_rows(values):
             numbers = values.to_numpy()
-            is_plain = numbers.min() in (0, 1) and (at == rest[0] or _rises(numbers))
-            (plain if is_plain else doubtful).append(at)
-    return plain, doubtful
+            is_plain[at] = numbers.min() in (0, 1) and (at == rest[0] or _rises(numbers))
+    return [at for at in is_plain if is_plain[at]], [at for at in is_plain if not is_plain[at]]
 
 
 def read(cells: Cells, at: int) -> np.ndarray:
     """A column's ids as written: integers if all are spelled as such, and else text."""
     raw = cells.table.as_written(at)
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        written = pc.utf8_trim_whitespace(raw.cast(pa.string()))
+        written = texts.trimmed(raw)
         written[:50].cast(pa.int64())  # Text fails sooner here.
         integers = written.cast(pa.int64())
         if not raw.null_count and integers.cast(pa.string()).equals(written):
@@ -65,7 +64,7 @@ def read(cells: Cells, at: int) -> np.ndarray:
 def are_distinct(ids: np.ndarray) -> bool:
     """Whether every row has an id of its own."""
     if ids.dtype.kind == "i":
-        return bool(np.diff(np.sort(ids)).all())
+        return _rises(ids) or _rises(np.sort(ids))
     return len({"", *ids.tolist()}) > len(ids)
 
 

@@ -4,40 +4,27 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from tfknn._internal import pixels
+from tfknn._internal.frames import comparable
+from tfknn._internal.text import listed
 from tfknn.data import labels
 from tfknn.data.source import Options
 from tfknn.data.tables import ids, texts
-from tfknn.data.tables.cells import MISSING, NUMBER, Cells, is_numeric, sample_rows
-from tfknn.data.tables.table import Table, key, listed
-from tfknn.errors import InputError
+from tfknn.data.tables.cells import MISSING, NUMBER, Cells, Column, is_numeric, sample_rows
+from tfknn.data.tables.table import Table
 
 DEFAULT_NAME = "label"
-_NAME = re.compile(r"(class ?|target )?(labels?|target|outcome)|target (class|variable)")
-# Features have these names too: a ticket's class, a point's y.
-_WEAK_NAME = re.compile(r"class(es)?|class ?name|y")
-_FEATURE_NAME = re.compile(r"sex|gender|country|state|region|city|month|day")
-_QUANTITY_NAME = re.compile(r".*(price|\bvalue|cost|salary|sales|profit|revenue|charges)")
-
-
-class _Profile(NamedTuple):
-    """What a sample of a column holds.
-
-    Attributes:
-        size: how many distinct values it has.
-        words: whether it is text that repeats, as classes do.
-        codes: whether it is a few small whole numbers that repeat, as classes are.
-    """
-
-    size: int
-    words: bool
-    codes: bool
+_NAME = r"(class ?|target )?(labels?|target|outcome)|target (class|variable)"
+# A feature may have this name too: a ticket's class.
+_CLASS_NAME = r"class(es)?|class ?name"
+# These two never choose a label. They only stop the one column of words from being taken.
+_FEATURE_NAME = r"sex|gender|country|state|region|city|month|day"
+_QUANTITY_NAME = r".*(price|\bvalue|cost|salary|sales|profit|revenue|charges)"
 
 
 def asked_for(options: Options) -> list[str]:
@@ -51,7 +38,7 @@ def by_name(table: Table, among: Sequence[int]) -> list[int]:
     """The columns whose name alone says that they are the label."""
     if (exact := table.find(DEFAULT_NAME)) is not None and exact in among:
         return [exact]
-    return [at for at in among if _NAME.fullmatch(key(table.names[at]))]
+    return _named(table, among, _NAME)
 
 
 class Finder:
@@ -60,29 +47,74 @@ class Finder:
     def __init__(self, cells: Cells, among: Sequence[int], task: str | None) -> None:
         self._cells, self._table, self._all = cells, cells.table, among
         self._regress = task == "regress"
-        self._profile = functools.cache(
-            functools.partial(_measure, cells, sample_rows(len(cells.table)))
-        )
+        self._named = functools.partial(_named, cells.table, among)
+        rows = sample_rows(len(cells.table))
+        self._sample = functools.cache(lambda at: cells.inferred(at).values.take(rows).drop_null())
 
     def clear(self) -> int | None:
         """The column that clearly is the label, if there is one."""
         if named := by_name(self._table, self._all):
             return _only(named)
-        weak = self._named(_WEAK_NAME)
+        named = self._named(_CLASS_NAME)
         if self._table.label in self._all:
-            return weak[0] if len(weak) == 1 and weak != self._named("y") else self._table.label
+            return named[0] if len(named) == 1 else self._table.label
         if len(self._among) < 2:
             return None
-        if weak:
-            return weak[0] if len(weak) == 1 and self._fits_its_name(weak[0]) else None
+        ends = [self._among[0], self._among[-1]]
+        if named:
+            fits = named[0] in ends or not any(map(self._is_classes, ends))
+            return _only(named) if fits else None
+        if self._named("y") == ends[1:] and not self._named("x"):
+            return ends[1]
         if self._regress:
             return None
         if self._table.header is None and (beside := self._beside_pixels()) is not None:
             return beside
-        if words := [at for at in self._among if self._profile(at).words]:
+        if words := list(filter(self._is_words, self._among)):
             return words[0] if len(words) == 1 and not self._has_rival(words[0]) else None
-        codes = [at for at in self._among if self._profile(at).codes]
-        return _only(codes) if self._table.header is None and _only(codes) in self._ends else None
+        codes = _only(list(filter(self._is_codes, self._among)))
+        return codes if self._table.header is None and codes in ends else None
+
+    def advice(self) -> str:
+        """A sentence that lists the likely label columns as options."""
+        first, last = self._among[:1], self._among[-1:]
+        classes = sorted(filter(self._is_classes, self._among), key=self._size)
+        likely = self._named(_NAME) + [at for at in last if not self._is_words(at)]
+        likely += self._named(_QUANTITY_NAME) + last
+        likely += first if self._regress else [at for at in first if at in classes] + classes
+        likely.sort(key=lambda at: self._cells.inferred(at).values.null_count > 0)
+        choices = list(itertools.islice(filter(None, map(self._choice, dict.fromkeys(likely))), 5))
+        among = f"one of {listed(self._table.names)}" if self._table.header else "its number"
+        ending = ". Likely ones:" if choices else ""
+        advice = f"no column clearly is the label; set `label_column` to {among}{ending}"
+        return "\n    ".join([advice, *choices])
+
+    @functools.cached_property
+    def _among(self) -> list[int]:
+        """The columns that are no ids. One such as `class_id`, which repeats, may be the label."""
+        plain, _ = ids.find(self._cells, self._all)
+        return [at for at in self._all if at not in plain or self._is_classes(at)]
+
+    def _size(self, at: int) -> int:
+        return len(self._sample(at).unique())
+
+    def _is_whole(self, at: int) -> bool:
+        return is_numeric(self._sample(at)) and not (self._sample(at).to_numpy() % 1).any()
+
+    def _is_words(self, at: int) -> bool:
+        """Whether a column is text that repeats."""
+        values = self._sample(at)
+        most = len(values) if len(values) < 10 else len(values) / 2
+        return pa.types.is_dictionary(values.type) and 1 < self._size(at) <= most
+
+    def _is_codes(self, at: int) -> bool:
+        """Whether a column is a few small whole numbers that repeat."""
+        values = self._sample(at)
+        few = 1 < self._size(at) <= min(2 * math.sqrt(len(values)), 0.7 * len(values))
+        return few and self._is_whole(at) and np.abs(values.to_numpy()).max() < 100
+
+    def _is_classes(self, at: int) -> bool:
+        return self._is_words(at) or self._is_codes(at)
 
     def _beside_pixels(self) -> int | None:
         """The first or last column, if it varies as a label does and the others are images."""
@@ -99,91 +131,33 @@ class Finder:
                 found.append(self._among[end])
         return _only(found)
 
-    def advice(self) -> str:
-        """A sentence that lists the likely label columns as options."""
-        flag = [at for at in self._ends[1:] if self._is_flag(at) and not self._regress]
-        names = self._named(_NAME) + flag + self._named(_QUANTITY_NAME)
-        classes = [at for at in self._among if self._is_classes(at) and not self._regress]
-        classes.sort(key=lambda at: (at not in self._ends, self._profile(at).size))
-        likely = list(dict.fromkeys([*names, *self._ends[1:], *classes]))
-        likely.sort(key=lambda at: self._cells.inferred(at).values.null_count > 0)
-        choices = list(itertools.islice(filter(None, map(self._choice, likely)), 5))
-        table = self._table
-        among = f"one of {listed(table.names)}" if table.header else "its number, from 1"
-        ending = ". Likely ones:" if choices else ""
-        advice = f"no column clearly is the label; set `label_column` to {among}{ending}"
-        return "\n    ".join([advice, *choices])
-
-    @functools.cached_property
-    def _among(self) -> list[int]:
-        """The columns that are no ids. One such as `class_id`, which repeats, may be the label."""
-        plain, _ = ids.find(self._cells, self._all)
-        return [at for at in self._all if at not in plain or self._is_classes(at)]
-
-    @functools.cached_property
-    def _sizes(self) -> np.ndarray:
-        return np.array([self._profile(at).size for at in self._among])
-
-    @property
-    def _ends(self) -> list[int]:
-        return self._among[:1] + self._among[-1:]
-
-    def _named(self, pattern: str | re.Pattern[str]) -> list[int]:
-        return [at for at in self._all if re.fullmatch(pattern, key(self._table.names[at]))]
-
-    def _is_classes(self, at: int) -> bool:
-        return self._profile(at).words or self._profile(at).codes
-
-    def _is_flag(self, at: int) -> bool:
-        return self._profile(at).codes and self._profile(at).size == 2
-
-    def _fits_its_name(self, at: int) -> bool:
-        if at in self._named("y"):
-            return at in self._ends and (self._regress or self._is_classes(at))
-        return at in self._ends or not any(map(self._is_classes, self._ends))
-
     def _has_rival(self, words: int) -> bool:
         """Whether another column is as likely to be the label as the one column of words."""
-        first, last = self._ends
+        first, last, header = self._among[0], self._among[-1], self._table.header
         if self._named(_QUANTITY_NAME) or words in self._named(_FEATURE_NAME):
             return True
         if words == last:
-            return bool(self._table.header) and self._is_flag(first)
-        return any(map(self._stands_out, self._among if self._table.header else self._ends))
-
-    def _stands_out(self, at: int) -> bool:
-        """Whether a column holds few whole numbers, unlike most of the others."""
-        count, _, codes = self._profile(at)
-        if not codes:
-            return False
-        alike = np.sum((self._sizes > count * 2 / 3) & (self._sizes < count * 3 / 2))
-        return bool(alike <= max(1, 0.6 * len(self._among)))
+            return bool(header) and self._is_codes(first) and self._size(first) == 2
+        others = [at for at in self._among if at != words]
+        sizes = list(map(self._size, others))
+        # Where all the others are on one scale, none stands out.
+        if len(others) > 2 and all(map(self._is_whole, others)) and max(sizes) <= 2 * min(sizes):
+            return not all(map(self._is_codes, others))
+        # A few rows are whole numbers by chance.
+        counts = self._is_whole(last) and sizes[-1] > 1 and len(self._table) >= ids.FEW_ROWS
+        return counts or any(map(self._is_codes, others if header else [first, last]))
 
     def _choice(self, at: int) -> str | None:
         values = self._cells.inferred(at).values.drop_null()
-        distinct = values.unique()
-        option = self._table.option("label_column", [at])
-        if len(distinct) < 2:
+        distinct, numeric = values.unique(), is_numeric(values)
+        if len(distinct) < 2 or not (numeric or (self._is_words(at) and not self._regress)):
             return None
-        if not is_numeric(values):
-            if self._regress or not self._profile(at).words:
-                return None
-        elif not self._regress and labels.are_quantities(values.to_numpy()):
+        option = self._table.option("label_column", [at])
+        if numeric and not self._regress and labels.are_quantities(values.to_numpy()):
             option += " `task=regress`"
-        shown = [f"{one:g}" if is_numeric(values) else one[:20] for one in distinct[:3].to_pylist()]
+        shown = [f"{one:g}" if numeric else one[:20] for one in distinct[:3].to_pylist()]
         more = ", ..." if len(distinct) > 3 else ""
         return f"{option}  ({len(distinct):,} values: {', '.join(shown)}{more})"
-
-
-def _measure(cells: Cells, rows: np.ndarray, at: int) -> _Profile:
-    values = cells.inferred(at).values.take(rows).drop_null()
-    size, count = max(len(values.unique()), 1), len(values)
-    if not is_numeric(values):
-        repeats = size > 1 and (size <= count / 2 or count < 10)
-        return _Profile(size, repeats and pa.types.is_dictionary(values.type), False)
-    numbers = values.to_numpy()
-    few = 1 < size <= min(2 * math.sqrt(count), 0.7 * count)
-    return _Profile(size, False, few and np.abs(numbers).max() < 100 and not (numbers % 1).any())
 
 
 def present(cells: Cells, columns: Sequence[int], literal: bool = False) -> np.ndarray:
@@ -198,7 +172,13 @@ def present(cells: Cells, columns: Sequence[int], literal: bool = False) -> np.n
     return np.all(found, axis=0)
 
 
-def read(cells: Cells, columns: Sequence[int], task: str | None, words: bool = False) -> np.ndarray:
+def read(
+    cells: Cells,
+    columns: Sequence[int],
+    features: Mapping[int, Column],
+    task: str | None,
+    words: bool = False,
+) -> np.ndarray:
     """[rows] of classes, which are text if `words`; for regression [rows, targets] of numbers."""
     if task != "regress" and len(columns) == 1:
         classes = cells.words(columns[0], [""])
@@ -207,15 +187,13 @@ def read(cells: Cells, columns: Sequence[int], task: str | None, words: bool = F
         if texts.matches(classes, r"^[+-]?\d+$").all():
             return labels.from_text(classes.dictionary.to_pylist())[classes.indices.to_numpy()]
     numbers = {at: cells.numbers(at) for at in columns}
-    faults = [column.fault for column in numbers.values() if column.fault]
     # The decimal mark of the features tells that of the labels.
-    if any(column.has_commas for column in numbers.values()) or cells.table.delimiter == ";":
-        every = {at: cells.inferred(at) for at in cells.table.others([])}
-        every = {at: one for at, one in every.items() if is_numeric(one.values)} | numbers
-        faults += [fault for at, fault in cells.decimal_faults(every) if at in numbers]
-    if faults:
-        raise InputError(f"{cells.table.path}, {faults[0]}")
+    cells.table.refuse(cells.faults({**features, **numbers}).values())
     return np.stack([column.values.to_numpy() for column in numbers.values()], axis=1)
+
+
+def _named(table: Table, among: Sequence[int], pattern: str) -> list[int]:
+    return [at for at in among if re.fullmatch(pattern, comparable(table.names[at]))]
 
 
 def _only(columns: Sequence[int]) -> int | None:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tfknn._internal.frames import comparable
 from tfknn._internal.text import clean
 from tfknn.data.tables import cells
-from tfknn.data.tables.table import Table, key
+from tfknn.data.tables.table import Table
 from tfknn.errors import InputError
 
 HEAD_ROWS = 40
@@ -104,22 +105,14 @@ class Layout:
         names[0] = names[0].removeprefix("# ")
         unnamed = sum(any(column) for column in self.columns[len(names) :])
         # R's write.table gives the first column, of row names, no cell in the header.
-        if unnamed and len(names) == self.width - 1 and self._starts_with_names():
+        if unnamed and len(names) == self.width - 1 and _are_row_names(self.columns[0]):
             return ["", *names]
-        if unnamed > 1 or any(names[self.width :]):
+        if unnamed or any(names[self.width :]):
             raise InputError(
                 f"{self._path}: the header on line {header.line} has {len(names)} cells and the "
                 f"rows below have {self.width}; give each column one name"
             )
         return (names + [""] * self.width)[: self.width]
-
-    def _starts_with_names(self) -> bool:
-        first, last = self.columns[0], self.columns[-1]
-        if all(map(_is_word, first)) and not any(map(_is_word, last)):
-            return True
-        return len(set(first)) == len(first) and all(
-            one.isdecimal() or _is_word(one) for one in first
-        )
 
 
 def without_blanks(rows: Iterable[Row]) -> Iterator[Row]:
@@ -134,9 +127,9 @@ def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
     usual = statistics.mode(_filled(row) for row in reversed(rows))
     full = [at for at, row in enumerate(rows) if _filled(row) > usual / 2]
     full = [at for at in full if not _is_comment(rows[at], width)] or full
-    known = {key(name) for name in hints.names if not _is_number(name)}
+    known = {comparable(name) for name in hints.names if not _is_number(name)}
     for at in full:
-        found = known.intersection(map(key, rows[at].cells))
+        found = known.intersection(map(comparable, rows[at].cells))
         if found and not any(found.intersection(row.cells) for row in rows[at + 1 :]):
             return at, True
         if any(map(_is_number, rows[at].cells)):
@@ -146,6 +139,10 @@ def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
         return full[0], True
     # With no header, a row with few cells filled may be an example with missing values.
     return next(at for at, row in enumerate(rows) if at in full or not _is_title(row, width)), False
+
+
+def _are_row_names(column: tuple[str, ...]) -> bool:
+    return len(set(column)) == len(column) and all(c.isdecimal() or _is_word(c) for c in column)
 
 
 def _filled(row: Row) -> int:

@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from tfknn._internal.text import clean
+from tfknn._internal.frames import comparable
+from tfknn._internal.text import clean, listed
 from tfknn.data.tables.delimited import Content
 from tfknn.data.tables.layout import Hints, Layout, Row, without_blanks
-from tfknn.data.tables.table import Table, key, listed
+from tfknn.data.tables.table import Table
 from tfknn.errors import InputError
 
 MAX_UNPACKED_BYTES = 2 * 10**9
@@ -53,7 +54,7 @@ def read_workbook(path: Path, content: Content, sheet: str | None, hints: Hints)
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         load = functools.partial(book.get_sheet_by_name, load_merged_cells=False)
-        found = [name for name in names if sheet and key(sheet) == key(name)]
+        found = [name for name in names if sheet and comparable(sheet) == comparable(name)]
         found = found or [name for at, name in enumerate(names, 1) if sheet == str(at)]
         if sheet and not found:
             raise InputError(
@@ -84,9 +85,9 @@ def read_arff(path: Path, text: str) -> Table:
     """Weka's format."""
     import arff
 
-    # The library has no dates, and it would cut the fraction off an `integer` such as 2.5.
+    # The library has no dates or ranges, and would cut the fraction off an `integer` such as 2.5.
     attribute = r"""(?im)^([ \t]*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)"""
-    text = re.sub(attribute + r"(?:date|integer)\b.*", r"\1string", text)
+    text = re.sub(attribute + r"(?:date|integer|real *\[).*", r"\1string", text)
     text = re.sub(attribute + r"(\{.*\})[ \t]*%.*", r"\1\2", text)  # Nor remarks after values.
     lines = re.split(r"\r\n?|\n", text)
     with reading(path, "ARFF", arff.ArffException, ValueError):

@@ -3,210 +3,192 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tfknn._internal import pixels
+from tfknn._internal.text import listed
 from tfknn.data.part import Part
 from tfknn.data.source import Options, Schema, Source, name_of
 from tfknn.data.tables import formats, ids, label, training
 from tfknn.data.tables.cells import Cells, is_numeric
 from tfknn.data.tables.layout import Hints
-from tfknn.data.tables.table import listed, name_by_place
+from tfknn.data.tables.table import Table, name_by_place
 from tfknn.errors import InputError
 
-
-class _Roles(NamedTuple):
-    """Where a file has each column. A feature that a sparse file does not mention is at None."""
-
-    features: dict[str, int | None]
-    targets: list[int]
-    id_columns: list[int]
+# Where a file has the features, in the training order; the labels; and the ids, the best first.
+_Places = tuple[list[int], list[int], list[int]]
 
 
-def read_test(path: Path, schema: Schema, options: Options, words: bool) -> Source:
-    """The labelled rows of a table, or all rows if none is. `words` says that labels are text."""
-    cells, roles = _match(path, schema, options)
-    notes, labels = list(cells.table.notes), None
-    literal = bool(set(cells.table.chosen(options.keep_columns)) & set(roles.targets))
-    if roles.targets and label.present(cells, roles.targets, literal).any():
-        cells = training.labelled_rows(cells, roles.targets, notes, literal)
-        labels = label.read(cells, roles.targets, options.task, words)
-    return Source(name_of(path), _part(cells, roles, schema, labels), notes=tuple(notes))
+def read_test(
+    path: Path, schema: Schema, options: Options, words: bool = False, every_row: bool = False
+) -> Source:
+    """The labelled rows of a table, or all rows if none is.
 
-
-def read_queries(path: Path, schema: Schema, options: Options) -> Part:
-    """Every row of a table, with its label if all rows have one."""
-    cells, roles = _match(path, schema, options)
-    labels = None
-    if roles.targets and label.present(cells, roles.targets).all():
-        # A prediction does not depend on the labels, so a bad one does not stop it.
-        with contextlib.suppress(InputError):
-            labels = label.read(cells, roles.targets, options.task)
-            labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    return _part(cells, roles, schema, labels)
-
-
-def _part(cells: Cells, roles: _Roles, schema: Schema, labels: np.ndarray | None) -> Part:
-    columns = _features(cells, roles, schema)
-    if schema.is_table:
-        part = Part.from_table(training.as_table(columns), labels)
-    elif (images := training.as_images([*columns.values()])) is not None:
-        part = Part.from_arrays(images, labels)
-    else:
-        part = Part.from_arrays(_array(cells, roles, columns), labels)
-    if not roles.id_columns:
-        return dataclasses.replace(part, ids=cells.table.lines)
-    at = roles.id_columns[0]
-    return dataclasses.replace(part, ids=ids.read(cells, at), id_column=cells.table.names[at])
-
-
-def _match(path: Path, schema: Schema, options: Options) -> tuple[Cells, _Roles]:
-    names = (*label.asked_for(options), *schema.target, *schema.columns, *options.ignore_columns)
-    likely = _has_header(schema) or not schema.categories
-    spelled = (*schema.target, *schema.categories, *filter(None, [schema.id_column]))
-    hints = Hints((label.DEFAULT_NAME, *names), spelled, likely)
-    cells = Cells(formats.read(path, options, hints))
+    `words` says that labels are text. With `every_row`, labels are given only if all are sound.
+    """
+    names = schema.columns or tuple(map(name_by_place, range(schema.size)))
+    cells = Cells(_table(path, schema, options))
     match = _by_header if cells.table.header else _by_place
-    roles = match(cells, schema, options)
-    categories = [at for name, at in roles.features.items() if name in schema.categories]
-    if fault := cells.summary_fault([at for at in categories if at is not None]):
-        raise InputError(f"{path}, {fault}")
-    return cells, roles
+    places, targets, id_columns = match(cells, schema, options)
+    categories = {at for at, name in zip(places, names, strict=True) if name in schema.categories}
+    cells.refuse_summary(categories)
+
+    notes = list(cells.table.notes)
+    literal = bool(set(cells.table.chosen(options.keep_columns)) & set(targets))
+    present = label.present(cells, targets, literal) if targets else np.array(False)
+    if is_labelled := present.all() if every_row else present.any():
+        cells = training.labelled_rows(cells, targets, notes, literal)
+    table, labels = cells.table, None
+    features = {at: (cells.categories if at in categories else cells.numbers)(at) for at in places}
+    table.refuse(cells.faults(features).values())
+    if is_labelled:
+        # A prediction does not depend on the labels, so a bad one does not stop it.
+        with contextlib.suppress(InputError) if every_row else contextlib.nullcontext():
+            labels = label.read(cells, targets, features, options.task, words)
+            labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+
+    columns = [features[at].values for at in places]
+    if schema.is_table:
+        part = Part.from_table(training.as_table(names, columns), labels)
+    else:
+        part = Part.from_arrays(_array(table, places, columns), labels)
+    id_name = table.names[id_columns[0]] if id_columns else None
+    row_ids = ids.read(cells, id_columns[0]) if id_columns else table.lines
+    part = dataclasses.replace(part, ids=row_ids, id_column=id_name)
+    return Source(name_of(path), part, notes=tuple(notes))
 
 
-def _by_header(cells: Cells, schema: Schema, options: Options) -> _Roles:
+def _table(path: Path, schema: Schema, options: Options) -> Table:
+    names = (*label.asked_for(options), *schema.target, *schema.columns, *options.ignore_columns)
+    spelled = (*schema.target, *schema.categories, *filter(None, [schema.id_column]))
+    likely = _has_header(schema) or not schema.categories
+    table = formats.read(path, options, Hints((label.DEFAULT_NAME, *names), spelled, likely))
+    if not table.sparse:
+        return table
+    # A feature that a sparse file never mentions is all zeros.
+    zeros = pa.array(np.zeros(len(table)))
+    omitted = {name: zeros for name in schema.columns if name.startswith("feature ")}
+    data = pa.table(omitted | dict(zip(table.names, table.data.columns, strict=True)))
+    return dataclasses.replace(table, data=data, header=data.column_names, label=None)
+
+
+def _by_header(cells: Cells, schema: Schema, options: Options) -> _Places:
     table = cells.table
     found = {name: table.find(name) for name in schema.columns} if _has_header(schema) else {}
-    spare = table.others(at for at in [*found.values(), *training.padding(cells)] if at is not None)
+    if missing := [name for name, at in found.items() if at is None]:
+        raise InputError(
+            f"{table.path} has no column {listed(missing)}; "
+            f"give it the training data's columns (it has {listed(table.names)})"
+        )
+    features = [at for at in found.values() if at is not None]
+    spare = table.others(features + cells.padding())
     # A number would mean a column of the training file, and this file may have no labels.
     asked = [name for name in label.asked_for(options) if not (found and name.isdecimal())]
     choices = (table.chosen(schema.target), table.chosen(asked), label.by_name(table, spare))
     count = len(schema.target or asked) or 1
     targets = next((one for one in choices if len(set(one) & set(spare)) == count), [])
     spare = [at for at in spare if at not in targets]
-    id_columns = table.chosen(filter(None, [options.id_column, schema.id_column]))
+    id_columns = table.chosen([options.id_column, schema.id_column])
     id_columns = [at for at in id_columns if at in spare] + ids.named(table, spare)
-    if _has_header(schema):
-        missing = [name for name, at in found.items() if at is None]
-        if missing and not (table.sparse and all(n.startswith("feature ") for n in missing)):
-            raise InputError(
-                f"{table.path} has no column {listed(missing)}; "
-                f"give it the training data's columns (it has {listed(table.names)})"
-            )
-        return _Roles(found, targets, id_columns)
+    if features:
+        return features, targets, id_columns
     for extra in (table.chosen(options.ignore_columns), id_columns[:1], id_columns):
         if len(spare) > schema.size:
             spare = [at for at in spare if at not in extra]
-    return _in_order(cells, schema, options, spare, targets, id_columns)
+    id_columns = [at for at in id_columns if at not in spare]
+    return *_in_order(cells, schema, options, spare, targets), id_columns
 
 
-def _by_place(cells: Cells, schema: Schema, options: Options) -> _Roles:
+def _by_place(cells: Cells, schema: Schema, options: Options) -> _Places:
     table = cells.table
-    width, blank = len(table.names), training.padding(cells)
-    ignored = table.chosen(options.ignore_columns)
-    id_columns = table.chosen(filter(None, [options.id_column]))
-    if width == schema.size:
-        return _in_order(cells, schema, options, table.others([]), [], [])
+    if len(table.names) == schema.size:
+        return table.others([]), [], []
     if schema.columns and not _has_header(schema):
-        layouts = list(_training_layouts(cells, schema, options))
-        for roles in layouts:
-            numbers = [at for name, at in roles.features.items() if name not in schema.categories]
-            if all(at is None or is_numeric(cells.inferred(at).values) for at in numbers):
-                return roles._replace(id_columns=id_columns or roles.id_columns)
-        if layouts:
-            return layouts[0]  # Reading it names the cell that does not fit.
-    id_columns = id_columns or table.chosen(_by_place_only([schema.id_column]))
-    spare, targets = table.others(blank + ignored + id_columns), []
-    if len(spare) > schema.size:
-        targets = table.chosen(label.asked_for(options) or _by_place_only(schema.target))
+        return _as_trained(cells, schema, options)
+    id_columns = table.chosen([options.id_column])
+    id_columns = id_columns or table.chosen(map(name_by_place, _places([schema.id_column])))
+    spare = table.others(cells.padding() + table.chosen(options.ignore_columns) + id_columns)
+    asked = label.asked_for(options) or map(name_by_place, _places(schema.target))
+    targets = table.chosen(asked) if len(spare) > schema.size else []
     spare = [at for at in spare if at not in targets]
-    return _in_order(cells, schema, options, spare, targets, id_columns)
+    return *_in_order(cells, schema, options, spare, targets), id_columns
 
 
-def _training_layouts(cells: Cells, schema: Schema, options: Options) -> Iterator[_Roles]:
-    """The ways to read a file as the training file, which had no header: with or without labels."""
-    features, targets, id_columns = (
-        [int(name.split()[1]) - 1 for name in _by_place_only(names)]
-        for names in (schema.columns, schema.target, [schema.id_column])
-    )
+def _as_trained(cells: Cells, schema: Schema, options: Options) -> _Places:
+    """The places that the training file had, with or without its labels. It had no header."""
+    table, targets = cells.table, _places(schema.target)
+    features, id_columns = _places(schema.columns), _places([schema.id_column])
     ignored = [int(name) - 1 for name in options.ignore_columns if name.isdecimal()]
-    width = len(cells.table.names)
+    width = 1 + max(features + targets + id_columns + ignored)
+    numeric = set(features).difference(_places(schema.categories))
+    layouts = []
     for absent in ([], targets):
-        kept = sorted(set(range(1 + max(features + targets + id_columns + ignored))) - {*absent})
+        now = {was: at for at, was in enumerate(sorted(set(range(width)).difference(absent)))}
         # Any further columns must be ones that a model leaves out: text, dates or nothing.
-        further = (cells.inferred(at).values for at in range(len(kept), width))
-        if len(kept) > width or any(
+        further = (cells.inferred(at).values for at in range(len(now), len(table.names)))
+        if len(now) <= len(table.names) and not any(
             is_numeric(one) and one.null_count < len(one) for one in further
         ):
-            continue
-        moved = {was: now for now, was in enumerate(kept)}
-        places = zip(schema.columns, map(moved.get, features), strict=True)
-        yield _Roles(dict(places), [] if absent else targets, [moved[at] for at in id_columns])
+            layouts.append(now)
+    if not layouts:
+        raise InputError(
+            f"{table.path} has {len(table.names)} columns and no header; give it the training "
+            f"file's columns, with or without the label, or just the {schema.size} features"
+        )
+    # If none has numbers in the right places, reading the first names the cell that does not fit.
+    now = max(
+        layouts, key=lambda one: all(is_numeric(cells.inferred(one[at]).values) for at in numeric)
+    )
+    found, targets, id_columns = (
+        [now[at] for at in places if at in now] for places in (features, targets, id_columns)
+    )
+    return found, targets, table.chosen([options.id_column]) or id_columns
 
 
 def _in_order(
-    cells: Cells,
-    schema: Schema,
-    options: Options,
-    spare: list[int],
-    targets: list[int],
-    id_columns: list[int],
-) -> _Roles:
+    cells: Cells, schema: Schema, options: Options, spare: list[int], targets: list[int]
+) -> tuple[list[int], list[int]]:
     """Takes the `spare` columns as the features, but for one more, which must be the label."""
-    table = cells.table
+    path = cells.table.path
     if len(spare) == schema.size + 1 and not targets:
         found = None if schema.categories else label.Finder(cells, spare, options.task).clear()
         if found is None and pixels.image_shape([schema.size]) and not schema.is_table:
             found = spare[0]  # MNIST's layout, in too few rows to tell.
         if found is None:
             raise InputError(
-                f"{table.path} has {len(spare)} columns, and nothing says which {schema.size} are "
+                f"{path} has {len(spare)} columns, and nothing says which {schema.size} are "
                 "the features; add a header line, or give the label's number as `label_column`"
             )
-        targets, spare = [found], [at for at in spare if at != found]
+        return [at for at in spare if at != found], [found]
     if len(spare) != schema.size:
         raise InputError(
-            f"{table.path} has {len(spare)} feature columns but the training data has "
+            f"{path} has {len(spare)} feature columns but the training data has "
             f"{schema.size}; give it the same columns, or drop others with `ignore_columns`"
         )
-    names = schema.columns or map(name_by_place, range(schema.size))
-    id_columns = [at for at in id_columns if at not in spare]
-    return _Roles(dict(zip(names, spare, strict=True)), targets, id_columns)
+    return spare, targets
 
 
-def _features(cells: Cells, roles: _Roles, schema: Schema) -> dict[str, pa.ChunkedArray]:
-    places = {at: name for name, at in roles.features.items() if at is not None}
-    columns = {
-        at: cells.categories(at) if name in schema.categories else cells.numbers(at)
-        for at, name in places.items()
-    }
-    faults = [column.fault for column in columns.values() if column.fault]
-    numbers = {at: column for at, column in columns.items() if is_numeric(column.values)}
-    if faults := faults or [fault for _, fault in cells.decimal_faults(numbers)]:
-        raise training.refusal(cells.table.path, faults[:10])
-    zeros = pa.chunked_array([np.zeros(len(cells.table))])
-    return {n: zeros if at is None else columns[at].values for n, at in roles.features.items()}
-
-
-def _array(cells: Cells, roles: _Roles, columns: dict[str, pa.ChunkedArray]) -> np.ndarray:
+def _array(table: Table, places: list[int], columns: list[pa.ChunkedArray]) -> np.ndarray:
     """[rows, features] for a model that cannot fill missing values."""
-    for name, at in roles.features.items():
-        if at is not None and columns[name].null_count:
-            row = int(columns[name].is_null().to_numpy().argmax())
-            fault = cells.table.fault(row, at, "the value is missing; fill it in")
-            raise training.refusal(cells.table.path, [fault])
-    return np.array([column.to_numpy() for column in columns.values()], np.float64).T
+    table.refuse(
+        table.fault(column.is_null().to_numpy().argmax(), at, "the value is missing; fill it in")
+        for at, column in zip(places, columns, strict=True)
+        if column.null_count
+    )
+    if (images := training.as_images(columns)) is not None:
+        return images
+    return np.array([column.to_numpy() for column in columns], np.float64).T
 
 
 def _has_header(schema: Schema) -> bool:
-    return len(_by_place_only(schema.columns)) < len(schema.columns)
+    return len(_places(schema.columns)) < len(schema.columns)
 
 
-def _by_place_only(names: Iterable[str | None]) -> list[str]:
-    """The names that `name_by_place` made."""
-    return [name for name in names if name and re.fullmatch(r"column [1-9]\d*", name)]
+def _places(names: Iterable[str | None]) -> list[int]:
+    """The places of the columns that `name_by_place` named."""
+    found = (re.fullmatch(r"column ([1-9]\d*)", name or "") for name in names)
+    return [int(match[1]) - 1 for match in found if match]

@@ -5,14 +5,15 @@ import dataclasses
 import functools
 import re
 import shlex
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from tfknn._internal.frames import comparable
+from tfknn._internal.text import listed
 from tfknn.errors import InputError
 
 
@@ -68,17 +69,17 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The column of that name, in any letter case and spacing unless these tell two apart."""
-        places = self._places.get(key(name).replace(" ", ""), [])
+        places = self._places.get(comparable(name).replace(" ", ""), [])
         if len(places) > 1:
             places = [at for at in places if self.names[at] == name]
             if len(places) != 1:
                 raise InputError(f"{self.path} has several columns named {name}; rename one")
         return places[0] if places else None
 
-    def chosen(self, names: Iterable[str], option: str | None = None) -> list[int]:
+    def chosen(self, names: Iterable[str | None], option: str | None = None) -> list[int]:
         """The columns that the user named or numbered. With an `option`, each one must exist."""
         places = []
-        for name in names:
+        for name in filter(None, names):
             place = self.find(name)
             if place is None and name.isdecimal() and 1 <= int(name) <= len(self.names):
                 place = int(name) - 1
@@ -102,6 +103,14 @@ class Table:
         where = f"{self.unit} {self.lines[row]}, column {self._reference(column)}"
         return f"{where}: {cause.format(cell=cell)}"
 
+    def refuse(self, problems: Iterable[str]) -> None:
+        """Raises one error for all the problems, if there are any."""
+        if len(found := list(problems)) > 1:
+            shown = found if len(found) <= 12 else [*found[:10], "...", found[-1]]
+            raise InputError("\n  - ".join([f"{self.path} has {len(found)} problems:", *shown]))
+        if found:
+            raise InputError(f"{self.path}: {found[0]}")
+
     def filter(self, rows: np.ndarray) -> Self:
         """The table with only the rows that are True in `rows`."""
         return dataclasses.replace(self, data=self.data.filter(rows), lines=self.lines[rows])
@@ -115,21 +124,10 @@ class Table:
     def _places(self) -> dict[str, list[int]]:
         places = collections.defaultdict(list)
         for at, name in enumerate(self.names):
-            places[key(name).replace(" ", "")].append(at)
+            places[comparable(name).replace(" ", "")].append(at)
         return places
 
 
 def name_by_place(column: int) -> str:
     """The name of a column that has none."""
     return f"column {column + 1}"
-
-
-@functools.lru_cache(4096)
-def key(name: str) -> str:
-    """A column's name, without the differences that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
-
-
-def listed(names: Sequence[object]) -> str:
-    """Names for a message; of many, the first few and the last."""
-    return ", ".join(map(str, names if len(names) <= 12 else [*names[:5], "...", names[-1]]))

@@ -9,17 +9,17 @@ import pyarrow.compute as pc
 from tfknn._internal import text
 
 
+def trimmed(raw: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """The text of each cell, without the spaces round it."""
+    return pc.utf8_trim_whitespace(raw.cast(pa.string()))
+
+
 def encoded(raw: pa.ChunkedArray) -> pa.DictionaryArray:
     """The trimmed text of each cell. The dictionary holds the values that occur, once each."""
     if pa.types.is_nested(raw.type) or "binary" in str(raw.type):
         raw = pa.chunked_array([pa.nulls(len(raw), pa.string())])
-    if not pa.types.is_dictionary(raw.type):
-        raw = raw.cast(pa.string()).dictionary_encode()
-    texts = raw.combine_chunks()
-    occurs = np.zeros(len(texts.dictionary), bool)
-    occurs[texts.indices.drop_null().to_numpy()] = True
-    trimmed = pc.utf8_trim_whitespace(texts.dictionary.cast(pa.string()))
-    return _with_values(texts, pc.if_else(occurs, trimmed, None))
+    texts = raw.cast(pa.string()).dictionary_encode().combine_chunks()
+    return _with_values(texts, trimmed(texts.dictionary))
 
 
 def cleaned(texts: pa.DictionaryArray, missing: Collection[str]) -> pa.DictionaryArray:
