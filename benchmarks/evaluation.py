@@ -1,4 +1,4 @@
-"""`tune` beside scikit-learn's grid search, and `audit` beside the same job done with the peers.
+"""`tune` beside scikit-learn's grid search, and `audit` beside the peers' search.
 
 Beside the data folder, user-files/tables/ holds the tables. In it, banking77/minilm.npz holds
 sentence embeddings.
@@ -16,7 +16,7 @@ from sklearn import datasets, model_selection, neighbors, pipeline, preprocessin
 import tfknn
 from benchmarks import peers
 from benchmarks.inputs import Inputs, measurements
-from benchmarks.table import best_time, compare, duration, goal, row, timed
+from benchmarks.table import Estimate, best_time, compare, duration, goal, row, timed
 from tfknn import data
 from tfknn.evaluation.selection import Selection
 
@@ -37,6 +37,8 @@ _BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 _SPLITS = 5
 _MAX_K = 30
 _AUDIT_K = 10
+_AUDIT_PEERS = ("scikit-learn", "faiss flat")
+_PEER_QUERIES = 2000
 
 
 def rows(given: Inputs) -> Iterator[str]:
@@ -87,14 +89,11 @@ def audit(given: Inputs) -> Iterator[str]:
     changed = random.choice(len(labels), len(labels) // 50, replace=False)
     labels[changed] = (labels[changed] + random.integers(1, 10, len(changed))) % 10
     builders = peers.builders("l2")
-    for count, names in ((2000, ["scikit-learn", "faiss flat"]), (len(labels), ["faiss flat"])):
-        images, timer = given.mnist.examples[:count], best_time if count < len(labels) else timed
+    for count, timer in ((2000, best_time), (len(labels), timed)):
+        images = given.mnist.examples[:count]
         ours, found = timer(functools.partial(_our_audit, images, labels[:count]))
-        theirs = {
-            name: timer(functools.partial(_their_audit, builders[name], images, labels[:count]))[0]
-            for name in names
-        }
-        yield compare(f"audit, {count:,} MNIST images", ours, theirs)
+        theirs = {name: _their_search(builders[name], images) for name in _AUDIT_PEERS}
+        yield compare(f"audit, {count:,} MNIST images, beside a search alone", ours, theirs)
     share = np.isin(changed, [each.id for each in found.suspects[: len(labels) * 3 // 100]]).mean()
     case = "audit, changed labels among the top 3% of suspects"
     yield row(case, f"{share:.1%}", target=goal("90%", share >= 0.9))
@@ -181,8 +180,11 @@ def _our_audit(images: np.ndarray, labels: np.ndarray) -> Any:
     return tfknn.audit(tfknn.Classifier(images, labels, metric="l2"), k=_AUDIT_K)
 
 
-def _their_audit(build: peers.Build, images: np.ndarray, labels: np.ndarray) -> Any:
-    """Only the search and the ranking: no groups are made."""
+def _their_search(build: peers.Build, images: np.ndarray) -> float:
+    """The seconds to search for every row, scaled up from some where they are many."""
     images = images.astype(np.float32)
-    _, indices = build(images)(images, _AUDIT_K + 1)
-    return np.argsort(np.mean(labels[indices[:, 1:]] == labels[:, None], axis=1))
+    queries = images[:_PEER_QUERIES]
+    seconds, _ = best_time(lambda: build(images)(queries, _AUDIT_K + 1))
+    return (
+        seconds if len(queries) == len(images) else Estimate(seconds * len(images) / len(queries))
+    )
