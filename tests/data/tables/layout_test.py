@@ -76,6 +76,15 @@ class LayoutTest(TableTestCase):
         source = self.read(",1950,1955,1960\nfood,9,4,1\nrent,7,8,2\n", label_column="1960")
         self.assertEqual(source.columns, ("1950", "1955"))
 
+    def test_a_header_that_passes_for_an_example_is_refused(self):
+        rows = "5.5,6,0\n7,3.5,1\n" * 20
+        for header in ("2019,2020,kind\n", "1,2,3\n"):
+            self.assertIn("may be a header", self.refusal(header + rows, label_column="3"))
+        test = str(self.write("test.csv", "2020,2019\n8,9\n"))
+        self.assertTable(
+            self.read("2019,2020,label\n" + rows, test_data=test).test, [[9], [8]], None
+        )
+
     def test_what_was_skipped_or_assumed_is_noted(self):
         self.assertIn("title above line 2", self.read("Pets\n" + CLEAN).notes[0])
         self.assertIn("The label is column 3", self.read(ROWS).notes[0])
@@ -110,6 +119,8 @@ class LayoutTest(TableTestCase):
             ("the header on line 1 has 4 cells", "a,b,c,label\n" + ROWS),
             ("several columns named label", "label,height,label\n" + ROWS),
             ("several columns named a", "a,a,label\n" + ROWS),
+            ("line 5 repeats the header", CLEAN * 2),
+            ("line 4 repeats the header", "a,label\nu,x\nv,y\n" * 2),
             ("no rows of data", "width,height,label\n"),
             ("is empty", ""),
         ]:

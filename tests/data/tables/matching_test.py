@@ -62,6 +62,10 @@ class MatchingTest(TableTestCase):
         with self.assertRaisesRegex(InputError, "give it the training file's columns"):
             self.read_test("1.5,2,0\n2.5,3,1\n", "1.5,,2,0\n", label_column="3")
 
+    def test_a_feature_of_few_values_is_not_taken_for_the_label(self):
+        with self.assertRaisesRegex(InputError, "add a header line"):
+            self.read_test("id,a,b,label\n1,1.5,0,x\n", "7,2.5,0\n8,3.5,1\n9,4.5,1\n")
+
     def test_a_last_column_that_the_model_left_out_shifts_nothing(self):
         schema = data.Schema((2,), ("column 2", "column 3"), ("column 1",), is_table=True)
         for text, labels in [("18,8,307,malibu\n", [18]), ("8,307,malibu\n", None)]:

@@ -105,9 +105,13 @@ class Cells:
             faults |= self._faults(mixed, r"\d\.", "the point in {cell} may mark thousands")
         return faults
 
-    def refuse_summary(self, categories: Collection[int] = ()) -> None:
-        """Stops if the last row sums the others up. Among `categories`, Average is a value."""
+    def refuse_other_rows(self, categories: Collection[int] = ()) -> None:
+        """Stops at a second header, or a closing total. Among `categories`, Average is a value."""
         table, last = self.table, len(self.table) - 1
+        if table.header and table.header[-1] and pa.types.is_string(table.data[-1].type):
+            row = pc.index(table.data[-1], table.header[-1]).as_py()
+            if row >= 0 and table.data[0][row].as_py() == table.header[0]:
+                table.refuse([f"{table.unit} {table.lines[row]} repeats the header; delete it"])
         for at, column in enumerate(table.data.columns if last else ()):
             word = _SUMMARY.fullmatch(str(column[last].as_py()).strip())
             if not word or (word["mean"] and at in categories):

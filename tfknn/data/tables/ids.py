@@ -17,7 +17,7 @@ _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|rownames|__index_level_\d+__")
 _FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*\s*")
 # Fewer rows than this may be distinct, or in order, by chance.
 FEW_ROWS = 10
-_MANY_ROWS = 30
+MANY_ROWS = 30
 
 
 def named(table: Table, among: Sequence[int]) -> list[int]:
@@ -90,7 +90,7 @@ def _counts_the_rows(values: pa.ChunkedArray) -> bool:
         if len(some.unique()) < len(some) or ((numbers := some.to_numpy()) % 1).any():
             return False
     span = float(numbers.max()) - float(numbers.min())
-    if len(numbers) < _MANY_ROWS:
+    if len(numbers) < MANY_ROWS:
         return span < len(numbers)
     return span < 2 * len(numbers) or _rises(numbers)
 

@@ -34,14 +34,16 @@ class Hints(NamedTuple):
     """What is known of a file's header before it is read.
 
     Attributes:
-        names: a row that has one of these is the header.
+        names: a row that has one of these words is the header.
         texts: the names of columns whose spelling will matter.
         likely: whether a first row of words above other words may be a header.
+        columns: a row that has all of these, be they numbers, is the header.
     """
 
     names: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     likely: bool = True
+    columns: tuple[str, ...] = ()
 
 
 class Layout:
@@ -129,10 +131,13 @@ def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
     full = [at for at in full if not _is_comment(rows[at], width)] or full
     known = {comparable(name) for name in hints.names if not _is_number(name)}
     for at in full:
-        found = known.intersection(map(comparable, rows[at].cells))
-        if found and not any(found.intersection(row.cells) for row in rows[at + 1 :]):
+        row = rows[at].cells
+        found = known.intersection(map(comparable, row))
+        later = (other.cells for other in rows[at + 1 :] if other.cells != row)
+        has_all = hints.columns and set(row).issuperset(hints.columns)
+        if has_all or (found and all(map(found.isdisjoint, later))):
             return at, True
-        if any(map(_is_number, rows[at].cells)):
+        if any(map(_is_number, row)):
             break
     below = [row.cells for row in rows[full[0] + 1 :] if len(row.cells) == width]
     if _is_header(rows[full[0]].cells, below, hints.likely):

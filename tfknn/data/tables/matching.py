@@ -35,7 +35,7 @@ def read_test(
     match = _by_header if cells.table.header else _by_place
     places, targets, id_columns = match(cells, schema, options)
     categories = {at for at, name in zip(places, names, strict=True) if name in schema.categories}
-    cells.refuse_summary(categories)
+    cells.refuse_other_rows(categories)
 
     notes = list(cells.table.notes)
     literal = bool(set(cells.table.chosen(options.keep_columns)) & set(targets))
@@ -66,7 +66,8 @@ def _table(path: Path, schema: Schema, options: Options) -> Table:
     names = (*label.asked_for(options), *schema.target, *schema.columns, *options.ignore_columns)
     spelled = (*schema.target, *schema.categories, *filter(None, [schema.id_column]))
     likely = _has_header(schema) or not schema.categories
-    table = formats.read(path, options, Hints((label.DEFAULT_NAME, *names), spelled, likely))
+    hints = Hints((label.DEFAULT_NAME, *names), spelled, likely, schema.columns)
+    table = formats.read(path, options, hints)
     if not table.sparse:
         return table
     # A feature that a sparse file never mentions is all zeros.
@@ -152,22 +153,20 @@ def _as_trained(cells: Cells, schema: Schema, options: Options) -> _Places:
 def _in_order(
     cells: Cells, schema: Schema, options: Options, spare: list[int], targets: list[int]
 ) -> tuple[list[int], list[int]]:
-    """Takes the `spare` columns as the features, but for one more, which must be the label."""
-    path = cells.table.path
-    if len(spare) == schema.size + 1 and not targets:
-        found = None if schema.categories else label.Finder(cells, spare, options.task).clear()
-        if found is None and pixels.image_shape([schema.size]) and not schema.is_table:
-            found = spare[0]  # MNIST's layout, in too few rows to tell.
-        if found is None:
-            raise InputError(
-                f"{path} has {len(spare)} columns, and nothing says which {schema.size} are "
-                "the features; add a header line, or give the label's number as `label_column`"
-            )
-        return [at for at in spare if at != found], [found]
-    if len(spare) != schema.size:
+    """Takes the `spare` columns as the features, but for one more that plainly is none."""
+    table, size = cells.table, schema.size
+    if len(spare) == size + 1 and not targets:
+        if pixels.image_shape([size]) and not schema.is_table:
+            found = label.Finder(cells, spare, options.task).clear()
+            targets = [spare[0] if found is None else found]  # MNIST's layout, if the rows are few.
+        elif not schema.categories:
+            targets = [at for at in spare if not is_numeric(cells.inferred(at).values)]
+        spare = [at for at in spare if [at] != targets]
+    if len(spare) != size:
+        names = "the training file's names" if _has_header(schema) else '"label" above any labels'
         raise InputError(
-            f"{path} has {len(spare)} feature columns but the training data has "
-            f"{schema.size}; give it the same columns, or drop others with `ignore_columns`"
+            f"{table.path} has {len(spare)} feature columns but the training data has {size}; "
+            f"give it just those, or add a header line with {names}"
         )
     return spare, targets
 

@@ -1,5 +1,6 @@
 """Gives each column of a training table its role: label, id, feature or left out."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,7 +33,7 @@ def read_training(path: Path, options: Options) -> Source:
     )
     table = formats.read(path, options, Hints(names, names))
     cells, notes, problems = Cells(table), list(table.notes), []
-    cells.refuse_summary()
+    cells.refuse_other_rows()
     targets = table.chosen(asked, "label_column")
     id_columns = table.chosen([options.id_column], "id_column")
     if set(id_columns) & set(targets):
@@ -72,6 +73,11 @@ def read_training(path: Path, options: Options) -> Source:
     names = tuple(table.names[at] for at in features)
     table.chosen(names)  # This refuses a name that two columns share.
     labels = label.read(cells, targets, features, options.task)
+    if table.header is None and options.task != "regress" and _starts_with_a_name(labels):
+        raise InputError(
+            f"{path}: line {cells.table.lines[0]} is the only row of its class, and may be a "
+            'header. If so, name the labels\' column "label"; if not, add a header line'
+        )
     columns = [column.values for column in features.values()]
     if (images := as_images(columns)) is not None:
         train = Part.from_arrays(images, labels, row_ids)
@@ -159,6 +165,12 @@ def _problems(
         advice += f"; {table.option('keep_columns', kept + doubtful)} uses it as a feature"
     problems[-1] += f"\n    {advice}"
     return problems
+
+
+def _starts_with_a_name(labels: np.ndarray) -> bool:
+    """Whether the first label, alone of them all, does not come again."""
+    sizes = list(collections.Counter(labels.ravel().tolist()).values())
+    return len(labels) >= ids.MANY_ROWS and sizes[0] == 1 and sizes.count(1) == 1
 
 
 def _spelling_notes(cells: Cells, columns: list[int]) -> list[str]:
