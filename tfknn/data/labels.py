@@ -50,10 +50,12 @@ def are_quantities(labels: np.ndarray) -> bool:
     values = np.unique(labels)
     if (values % 1).any():
         return True
-    if len(values) > max(_MOST_RARE_CLASSES, len(labels) / 2):
-        return True
-    is_numbered = len(values) > 0 and values[0] in (0, 1) and values[-1] - values[0] < len(values)
-    return len(values) > (_MOST_NUMBERED_CLASSES if is_numbered else _MOST_CLASSES)
+    # Classes are usually numbered from 0 or 1 without gaps.
+    if len(values) and values[0] in (0, 1) and values[-1] - values[0] < len(values):
+        most = min(_MOST_NUMBERED_CLASSES, len(labels) / 2)
+    else:
+        most = min(_MOST_CLASSES, len(labels) / 10)
+    return len(values) > max(_MOST_RARE_CLASSES, most)
 
 
 def refuse_quantities(labels: np.ndarray, where: str) -> None:

@@ -44,7 +44,8 @@ def load(dataset: str, options: Options) -> Source:
             f"examples of {dataset} have the shape {source.train.shape}; leave it out"
         )
     known = labels.for_task(source.train.labels, options.task, dataset)
-    if options.task is None and not source.class_names:
+    # The names of class folders are classes, whatever numbers they are.
+    if options.task is None and not (source.class_names or Path(dataset).expanduser().is_dir()):
         labels.refuse_quantities(known, dataset)
     source = dataclasses.replace(source, train=dataclasses.replace(source.train, labels=known))
     schema, test, notes = Schema.of(source), source.test, source.notes

@@ -54,6 +54,7 @@ class LabelTest(TableTestCase):
             ("house value", columns_text(x=X, **{"house value": PRICE}, coast=WORDS)),
             ("bought", columns_text(id=range(N), sex=WORDS, x=X, z=Z, bought=FLAG)),
             ("z", columns_text(x=X, y=Y, z=Z)),
+            ("column 1", columns_text(False, ill=FLAG, score=SCORES[0], z=Z)),
             ("y", columns_text(kind=WORDS, x=SCORES[0], y=SCORES[1])),
             ("spent", columns_text(id=range(N), Genre=WORDS, x=X, spent=PRICE // 5000)),
             ("column 3", columns_text(False, vendor=WORDS, x=X, speed=PRICE)),
@@ -102,6 +103,7 @@ class LabelTest(TableTestCase):
             self.assertRefused("look like quantities; pass `task=regress`", path)
             self.assertAllEqual(load(path, task="classify").train.labels, PRICE)
         self.assertLen(self.read(columns_text(x=X, label=np.arange(N) // 2)).train, N)
+        self.assertIn("`task=regress`", self.refusal(columns_text(x=X, label=PRICE // 6000)))
 
     def test_an_unknown_column_is_refused(self):
         self.assertRegex(self.refusal(CLEAN, ignore_columns=("age",)), "'age'.*`ignore_columns`")

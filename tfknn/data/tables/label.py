@@ -79,9 +79,10 @@ class Finder:
         """A sentence that lists the likely label columns as options."""
         first, last = self._among[:1], self._among[-1:]
         classes = sorted(filter(self._is_classes, self._among), key=self._size)
-        likely = self._named(_NAME) + [at for at in last if not self._is_words(at)]
-        likely += self._named(_QUANTITY_NAME) + last
-        likely += first if self._regress else [at for at in first if at in classes] + classes
+        ends = last + [at for at in first if self._regress or at in classes]
+        codes = [at for at in ends if self._is_codes(at) and (at in last or self._size(at) == 2)]
+        likely = self._named(_NAME) + ([] if self._regress else codes)
+        likely += self._named(_QUANTITY_NAME) + ends + ([] if self._regress else classes)
         likely.sort(key=lambda at: self._cells.inferred(at).values.null_count > 0)
         choices = list(itertools.islice(filter(None, map(self._choice, dict.fromkeys(likely))), 5))
         among = f"one of {listed(self._table.names)}" if self._table.header else "its number"
