@@ -161,7 +161,7 @@ def _both(examples: Any, labels: np.ndarray, seed: int) -> tuple[float, float]:
     if len(known) > 1000:
         config = tfknn.tune(model).config
     else:  # The choice that `tune` makes here, without the five more that give its held-out score.
-        config = Selection({}, "accuracy", None, len(known), 0).choose(model, id)[0].config
+        config = Selection({}, "accuracy", None, None, 0).choose(model, id)[0].config
     ours = tfknn.evaluate(tfknn.Classifier(train, known, **vars(config)), test, truth).accuracy
 
     # The grid search gets the same columns and fills, with the categories one-hot.

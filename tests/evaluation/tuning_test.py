@@ -91,7 +91,7 @@ class TuneTest(tf.test.TestCase):
         tuning = tfknn.tune(
             tfknn.Classifier(rows, labels), max_k=5, progress=lambda *step: told.append(step)
         )
-        self.assertEqual((told[0][2].rows, tuning.candidates[0].rows), (1000, 2080))
+        self.assertEqual((told[0][2].rows, tuning.candidates[0].rows), (500, 2000))
         self.assertEqual(told[-1][:2], (len(told), len(told)))
         self.assertLen(tuning.candidates, 3 * 4)
         self.assertGreater(tuning.held_out.accuracy, 0.9)

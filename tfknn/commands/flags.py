@@ -65,7 +65,13 @@ def define() -> flags.FlagValues:
     add(choice, "preset", None, "Settings that other flags override.", enum_values=[*presets()])
     add(choice, "convention", None, "How pictures are framed.", enum_values=CONVENTIONS)
     add(integer, "max_k", None, "Try each k from 1 to this. Default: 30.", lower_bound=1)
-    add(integer, "validation_size", 10_000, "The training rows that choose k.", lower_bound=1)
+    add(
+        integer,
+        "validation_size",
+        10_000,
+        "The training rows that choose k. Unless it is given, `tune` scores fewer on smaller data.",
+        lower_bound=1,
+    )
     add(
         choice,
         "score",

@@ -45,7 +45,7 @@ def run(arguments: Arguments) -> None:
 
 def _tune(job: Job) -> Tuning:
     """Tunes with a progress bar, and a line on stderr for each new leader."""
-    arguments, shown = job.arguments, set()
+    arguments, size, shown = job.arguments, job.arguments.validation_size, set()
     with job.phases.timed("tune"), console.progress_bar(0) as bar:
         bar.desc, bar.unit = "tune", " searches"
 
@@ -63,7 +63,7 @@ def _tune(job: Job) -> Tuning:
             score=arguments.score,
             fixed=list(filter(arguments.given, flags.MODEL)),
             max_k=arguments.max_k,
-            validation_size=arguments.validation_size,
+            validation_size=size if arguments.given("validation_size") else None,
             seed=arguments.sample_seed or 0,
             progress=progress,
         )

@@ -14,8 +14,10 @@ from tfknn.model import Classifier, Model
 
 # On large data, a first round on a sample leaves only the finalists for all the rows.
 _SAMPLE_ROWS = 10_000
-_SAMPLE_QUERIES = (1_000, 2_000)
 _FINALISTS = 3
+# The fewest and the most rows that are scored: in that round, and in the last.
+_SAMPLE_QUERIES = (500, 2_000)
+_FINAL_QUERIES = (2_000, 10_000)
 _USUAL_MAX_K = (30, 100)
 # The standard deviation of the Gaussian that smooths losses over log(k + 1).
 _SMOOTHING = 0.3
@@ -46,7 +48,7 @@ class Selection:
     fixed: candidates.Changes
     score: str
     max_k: int | None
-    validation_size: int
+    validation_size: int | None
     seed: int
 
     def searches(self, model: Model) -> int:
@@ -57,15 +59,16 @@ class Selection:
     def choose(self, model: Model, progress: Callable[[Candidate], None]) -> list[Candidate]:
         """The candidates, best first. `progress` is told the leader after each search."""
         spaces = candidates.spaces(model, self.fixed)
+        size = model.examples.count
+        queries = self.validation_size or int(np.clip(size // 2, *_FINAL_QUERIES))
         if self._needs_sample(model, len(spaces)):
-            size = max(_SAMPLE_ROWS, 2 * self.fixed.get("k", 1))
-            sample = leave_one_out.subset(model, np.sort(shuffled(model, self.seed)[:size]))
-            # Up to a fifth of the rows take only one fit of the steps that learn from labels.
-            queries = int(np.clip(sample.examples.count // 5, *_SAMPLE_QUERIES))
-            ranked = self._round(sample, spaces, min(queries, self.validation_size), progress)
+            rows = shuffled(model, self.seed)[: max(_SAMPLE_ROWS, 2 * self.fixed.get("k", 1))]
+            sample = leave_one_out.subset(model, np.sort(rows))
+            fewer = min(int(np.clip(size // 8, *_SAMPLE_QUERIES)), queries)
+            ranked = self._round(sample, spaces, fewer, progress)
             best = dict.fromkeys(space for space, _ in ranked)
             spaces = [space for space in spaces if space in list(best)[:_FINALISTS]]
-        return [each for _, each in self._round(model, spaces, self.validation_size, progress)]
+        return [each for _, each in self._round(model, spaces, queries, progress)]
 
     def largest_k(self, model: Model) -> int:
         """How many neighbours are searched for."""
@@ -74,7 +77,7 @@ class Selection:
         return self.fixed.get("k") or min(self.max_k or usual, size - 1)
 
     def _needs_sample(self, model: Model, spaces: int) -> bool:
-        return spaces > _FINALISTS and model.examples.count > 2 * _SAMPLE_QUERIES[0]
+        return spaces > _FINALISTS and model.examples.count > _FINAL_QUERIES[0]
 
     def _round(
         self,

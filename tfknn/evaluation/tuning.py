@@ -62,7 +62,7 @@ def tune(
     score: str | None = None,
     fixed: Collection[str] = (),
     max_k: int | None = None,
-    validation_size: int = 10_000,
+    validation_size: int | None = None,
     seed: int = 0,
     progress: Callable[[int, int, Candidate | None], Any] | None = None,
 ) -> Tuning:
@@ -79,7 +79,8 @@ def tune(
         fixed: the names of the options that keep the model's values. All others are chosen or
             take their defaults, so `max_distance`, whose scale may change, is dropped.
         max_k: the largest k to try. By default 30, and up to 100 for large training sets.
-        validation_size: leave-one-out scores at most this many rows.
+        validation_size: leave-one-out scores at most this many rows. By default half of them,
+            but at least 2,000 and at most 10,000.
         seed: draws those rows, and the held-out ones.
         progress: is told the searches done, their total, and the leading candidate if any.
 
@@ -93,7 +94,7 @@ def tune(
         _fixed_options(model, fixed),
         _checked_score(model, score),
         None if max_k is None else _checked_max_k(max_k),
-        whole_number(1)("validation_size", validation_size),
+        None if validation_size is None else whole_number(1)("validation_size", validation_size),
         whole_number(0)("seed", seed),
     )
     folds = _held_out_folds(model, selection)
