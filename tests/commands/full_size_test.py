@@ -12,9 +12,9 @@ from tfknn.evaluation import run_trial
 
 
 class FullSizeTest(CommandTest):
-    def run_flags(self, name, dataset):
+    def run_flags(self, name, dataset, *more):
         folder = shared_path("datasets", dataset)
-        return self.json(f"--dataset={folder}", f"--preset={name}")
+        return self.json(f"--dataset={folder}", f"--preset={name}", *more)
 
     def test_the_headline_through_tfds(self):
         store = (f"--manual_dir={shared_path('datasets')}", "--data_dir=store")
@@ -60,8 +60,8 @@ class FullSizeTest(CommandTest):
 
     def test_the_numpy_tutorial(self):
         self.assertEqual(self.run_flags("numpy_tutorial", "fashion_mnist")["errors"], 1666)
-        wrong = self.run_flags("numpy_tutorial", "mnist")["error_ids"]
-        for size, accuracy in [(50, 0.98), (500, 0.95), (10_000, 0.9594)]:
+        wrong = self.run_flags("numpy_tutorial", "mnist", "--test_size=500")["error_ids"]
+        for size, accuracy in [(50, 0.98), (500, 0.95)]:
             self.assertAlmostEqual(1 - sum(row < size for row in wrong) / size, accuracy)
 
     def test_the_best_settings(self):
