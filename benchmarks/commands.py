@@ -76,7 +76,7 @@ def rows(given: Inputs) -> Iterator[str]:
     model = f"--model_dir={given.scratch / 'model'}"
     yield row("`export` of MNIST", _cost(run_tfknn("export", "--dataset=mnist", *store, model)))
     yield row("`predict` on one picture", _cost(_best("predict", pictures / "0.png", model)))
-    yield row("`predict` on 1,000 of 280x280", _cost(_best("predict", pictures, model)))
+    yield row("`predict` on 1,000 of 280x280", _cost(run_tfknn("predict", pictures, model)))
 
     train, queries = _write_tables(given)
     files = (queries, f"--dataset={train}", f"--output={given.scratch / 'labels.csv'}")
