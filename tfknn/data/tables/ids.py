@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfknn.data.tables import texts
 from tfknn.data.tables.cells import Cells, is_numeric
@@ -53,10 +54,11 @@ def read(cells: Cells, at: int) -> np.ndarray:
     """A column's ids as written: integers if all are spelled as such, and else text."""
     raw = cells.table.as_written(at)
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        written = texts.trimmed(raw)
+        written = pc.ascii_trim_whitespace(raw.cast(pa.string()))
         written[:50].cast(pa.int64())  # Text fails sooner here.
         integers = written.cast(pa.int64())
-        if not raw.null_count and integers.cast(pa.string()).equals(written):
+        odd = written.filter(pc.less(written, "1"))  # Only these can be like 007, 0x10 or -0.
+        if not raw.null_count and odd.cast(pa.int64()).cast(pa.string()).equals(odd):
             return integers.to_numpy()
     return texts.to_numpy(cells.written(at))
 

@@ -9,17 +9,12 @@ import pyarrow.compute as pc
 from tfknn._internal import text
 
 
-def trimmed(raw: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """The text of each cell, without the spaces round it."""
-    return pc.utf8_trim_whitespace(raw.cast(pa.string()))
-
-
 def encoded(raw: pa.ChunkedArray) -> pa.DictionaryArray:
     """The trimmed text of each cell. The dictionary holds the values that occur, once each."""
     if pa.types.is_nested(raw.type) or "binary" in str(raw.type):
         raw = pa.chunked_array([pa.nulls(len(raw), pa.string())])
     texts = raw.cast(pa.string()).dictionary_encode().combine_chunks()
-    return _with_values(texts, trimmed(texts.dictionary))
+    return _with_values(texts, pc.utf8_trim_whitespace(texts.dictionary))
 
 
 def cleaned(texts: pa.DictionaryArray, missing: Collection[str]) -> pa.DictionaryArray:
@@ -45,7 +40,7 @@ def first_row(texts: pa.DictionaryArray, values: np.ndarray) -> int | None:
 def to_numpy(texts: pa.DictionaryArray) -> np.ndarray:
     """The texts as an array, with "" for a null."""
     values = text.as_text([*texts.dictionary.to_pylist(), ""])
-    return values[texts.indices.fill_null(len(values) - 1).to_numpy()]
+    return values.take(texts.indices.fill_null(len(values) - 1).to_numpy())
 
 
 def _with_values(texts: pa.DictionaryArray, values: pa.Array) -> pa.DictionaryArray:
