@@ -4,13 +4,26 @@ import argparse
 import pathlib
 import tempfile
 
-from benchmarks import commands, evaluation, http_load, interfaces, readers, scale, search, table
+from benchmarks import (
+    commands,
+    evaluation,
+    http_load,
+    interfaces,
+    living,
+    readers,
+    scale,
+    search,
+    table,
+)
 from benchmarks.inputs import Inputs
 
 _SECTIONS = {
     "images": search.images,
     "sizes": search.sizes,
     "untuned": search.untuned,
+    "ties": search.ties,
+    "living": living.rows,
+    "settings": search.settings,
     "interfaces": interfaces.rows,
     "readers": readers.rows,
     "commands": commands.rows,

@@ -38,6 +38,15 @@ class Inputs:
     def mnist(self) -> Task:
         return self._read("MNIST", "mnist")
 
+    @functools.cached_property
+    def banking(self) -> Task | None:
+        """Sentence embeddings of Banking77, if the folder has them."""
+        if not (path := self.folder / "banking77" / "minilm.npz").exists():
+            return None
+        with np.load(path) as arrays:
+            parts = [arrays[name].astype(np.float32) for name in ("x_train", "x_test")]
+        return Task("Banking77 embeddings", *parts)
+
     def _read(self, name: str, folder: str) -> Task:
         source = data.load(str(self.folder / folder), data.Options())
         flat = (part.to_array().reshape(len(part), -1) for part in (source.train, source.test))
@@ -91,3 +100,35 @@ def measurements(columns: int) -> Task:
 def noise() -> Task:
     rows = np.random.default_rng(0).integers(256, size=(62_000, 784), dtype=np.uint8)
     return Task("60,000 x 784 noise", rows[:60_000], rows[60_000:])
+
+
+def counts() -> Task:
+    """Sparse word counts of documents on 50 topics."""
+    random = np.random.default_rng(0)
+    topics = random.dirichlet(np.full(500, 0.3), 50)
+    rows = random.poisson(200 * topics[random.integers(50, size=52_000)]).astype(np.float32)
+    return Task("50,000 x 500 counts", rows[:50_000], rows[50_000:])
+
+
+def ties() -> dict[str, Task]:
+    """Ordinary rows, and rows of the same size whose distances tie or nearly tie."""
+    random = np.random.default_rng(0)
+    examples, queries = np.split(random.standard_normal((103_000, 16), np.float32), [100_000])
+    one_hot = np.eye(16, dtype=np.float32)[random.integers(16, size=103_000)]
+    cases = {
+        "ordinary rows": (examples, queries),
+        "equal rows": (np.full_like(examples, 0.5), queries),
+        "one-hot rows": np.split(one_hot, [100_000]),
+        "far queries": (examples, queries + 1000),
+    }
+    return {name: Task(f"100,000 x 16, {name}", *parts) for name, parts in cases.items()}
+
+
+def with_categories(rows: int) -> Task:
+    """25 standardised columns, and then 5 of category codes, the last with 50,000 categories."""
+    random = np.random.default_rng(0)
+    numbers = random.gamma(2, size=(rows + 2000, 25)) @ random.standard_normal((25, 25))
+    numbers = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
+    codes = random.integers(0, [2, 3, 7, 20, 50_000], (len(numbers), 5))
+    table = np.hstack([numbers, codes]).astype(np.float32)
+    return Task(f"{rows:,} x 30 table with categories", table[:rows], table[rows:])

@@ -17,6 +17,8 @@ LIBRARIES = {"scikit-learn": sklearn.neighbors, "intelex": sklearnex.neighbors}
 
 def builders(metric: str) -> dict[str, Build]:
     """The peers that have this metric, by name."""
+    if metric == "dot":
+        return {"faiss flat": lambda rows: _faiss("Flat", metric, rows)}
     found = {
         "scikit-learn": lambda rows: _estimator("scikit-learn", metric, "auto", rows),
         "intelex": lambda rows: _estimator("intelex", metric, "brute", rows),
@@ -39,7 +41,7 @@ def _panorama(columns: int) -> str:
 def _faiss(recipe: str, metric: str, rows: np.ndarray) -> Search:
     # Cosine distance ranks as L2 does between rows of unit length.
     recipe = "L2norm," + recipe if metric == "cosine" else recipe
-    kind = faiss.METRIC_L1 if metric == "l1" else faiss.METRIC_L2
+    kind = {"l1": faiss.METRIC_L1, "dot": faiss.METRIC_INNER_PRODUCT}.get(metric, faiss.METRIC_L2)
     index = faiss.index_factory(rows.shape[1], recipe, kind)
     index.train(rows)
     index.add(rows)

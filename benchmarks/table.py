@@ -10,9 +10,10 @@ import numpy as np
 HEADER = "| case | tfknn | peer | ratio | target |\n|---|---:|---|---:|---|"
 
 _RUNS = 3
-_ENOUGH_SECONDS = 9
-_PILOT_SECONDS = 0.7
-_LONGEST_SECONDS = 40
+_ENOUGH_SECONDS = 3
+_PILOT_SECONDS = 0.3
+_LONGEST_SECONDS = 6
+_FAR_BEHIND = 1.6
 
 # A way to answer queries, and all the queries in the type that it takes.
 Entrant = tuple[Callable[[np.ndarray], Any], np.ndarray]
@@ -51,43 +52,50 @@ def race(entrants: Mapping[str, Entrant], batch: int) -> dict[str, float]:
         runs = {name: functools.partial(_median, *each, batch) for name, each in entrants.items()}
         times = {}
     else:
-        times = {name: _pilot(*each) for name, each in entrants.items()}
-        ours, *peers = times
-        cut = 2 * min(times[name] for name in peers)
-        runs = {
+        ours, *peers = entrants
+        times = {name: _pilot(*entrants[name]) for name in peers}
+        cut = _FAR_BEHIND * min(times.values())
+        runs = {ours: functools.partial(_whole, *entrants[ours], 0)} | {
             name: functools.partial(_whole, *entrants[name], times[name])
-            for name in times
-            if name == ours or times[name] < cut
+            for name in peers
+            if times[name] < cut
         }
-    rounds = [{name: run() for name, run in runs.items()} for _ in range(_RUNS)]
-    return times | {name: min(each[name] for each in rounds) for name in runs}
+    spent = dict.fromkeys(runs, 0.0)
+    results: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(_RUNS):
+        for name in [name for name in runs if spent[name] < _ENOUGH_SECONDS]:
+            seconds, result = timed(runs[name])
+            spent[name] += seconds
+            results[name].append(result)
+    return times | {name: min(each) for name, each in results.items()}
 
 
 def _median(ask: Callable[[np.ndarray], Any], queries: np.ndarray, batch: int) -> float:
     times: list[float] = []
     for start in range(0, len(queries) - batch + 1, batch):
         times.append(timed(functools.partial(ask, queries[start : start + batch]))[0])
-        if sum(times) > _PILOT_SECONDS:
+        if sum(times) > _PILOT_SECONDS and len(times) > 2:
             break
     return float(np.median(times))
 
 
 def _pilot(ask: Callable[[np.ndarray], Any], queries: np.ndarray) -> float:
-    ask(queries[:10])
-    count = 32
-    while (seconds := _scaled(ask, queries, count)) * count / len(queries) < _PILOT_SECONDS:
+    """The seconds for all the queries, from how a few more of them add to a call's fixed cost."""
+    count, before = 32, 0.0
+    ask(queries[:2])
+    while True:
+        seconds = timed(functools.partial(ask, queries[:count]))[0]
         if count >= len(queries):
-            break
-        count *= 4
-    return seconds
+            return seconds
+        if before and seconds > _PILOT_SECONDS:
+            each = max(seconds - before, seconds / 4) / (count * 3 / 4)
+            return Estimate(seconds + each * (len(queries) - count))
+        count, before = count * 4, seconds
 
 
 def _whole(ask: Callable[[np.ndarray], Any], queries: np.ndarray, expected: float) -> float:
-    share = 1 if expected < _LONGEST_SECONDS else _ENOUGH_SECONDS / expected
-    return _scaled(ask, queries, round(share * len(queries)))
-
-
-def _scaled(ask: Callable[[np.ndarray], Any], queries: np.ndarray, count: int) -> float:
+    """A long run is cut to some seconds' worth of queries, against which fixed costs are slight."""
+    count = round(len(queries) * min(_LONGEST_SECONDS / max(expected, 1e-9), 1))
     seconds = timed(lambda: ask(queries[:count]))[0]
     return seconds if count >= len(queries) else Estimate(seconds * len(queries) / count)
 

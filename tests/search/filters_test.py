@@ -9,12 +9,22 @@ import tensorflow as tf
 import tfknn
 from tests import reference
 from tfknn.search import planner, running
-from tfknn.search.pruning import bounds, building, filters, fitting, integers, products, tiles
+from tfknn.search.pruning import (
+    bounds,
+    building,
+    fitting,
+    int8,
+    int16,
+    layout,
+    products,
+    scan,
+    tiled,
+)
 
 # Each kind of filter, with the metrics that it serves.
 KINDS = {
     "scan": ("l1", "l2", "dot"),
-    "portable": ("l1", "l2", "cosine", "dot"),
+    "portable": ("l1", "cosine", "dot"),
     "compiled": ("l1", "l2", "cosine", "dot"),
 }
 # Data of one size shares its compiled kernels.
@@ -45,18 +55,18 @@ def forced(kind, boxes=True):
     with contextlib.ExitStack() as stack:
         for owner, name, value in [
             (planner, "_FILTER_CALL", 0),
-            (planner, "_BRUTE_FORCE_ELEMENT", 1e3),
+            (planner, "_BRUTE_FORCE_PAIR", 1e3),
             (planner, "_FEWEST_TRACED_ROWS", 0),
             (building, "build", build),
             (building, "int8_rate", lambda: 3),
             (fitting, "int8_kernel", any_int8_kernel),
             (fitting.Trial, "cheapest", narrowest),
-            (tiles, "_TILE_ROWS", 96),
-            (tiles, "_MOST_TILES_NEEDED", 2 if boxes else -1),
-            (filters, "_LEAST_WORK_TO_SKIP", 0),
-            (filters, "_SCAN_ROWS", 400),
-            (products, "_ROUND_ELEMENTS", 2**13),
-            (integers, "_ROUND_ELEMENTS", 2**13),
+            (layout, "_TILE_ROWS", 96),
+            (layout, "_MOST_TILES_NEEDED", 2 if boxes else -1),
+            (tiled, "_LEAST_WORK_TO_SKIP", 0),
+            (scan, "_TILE_ROWS", 400),
+            (tiled, "_ROUND_SCORES", 2**15 if boxes else 2**13),
+            (layout, "_GROUP_TILES", 5),
         ]:
             stack.enter_context(mock.patch.object(owner, name, value))
         yield
@@ -72,7 +82,7 @@ class FiltersTest(tf.test.TestCase):
         examples = rows[QUERIES // 2 :]
         queries = rows[:QUERIES] if queries is None else queries
         for kind, served in KINDS.items():
-            for metric in served if metrics is None else metrics:
+            for metric in [name for name in metrics or served if name in served]:
                 expected = reference.search(examples, queries, len(examples), metric, **options)
                 with self.subTest(kind=kind, metric=metric), forced(kind, boxes):
                     index = tfknn.Index(examples, metric, **options)
@@ -94,10 +104,10 @@ class FiltersTest(tf.test.TestCase):
         rows = self.pixels()
         for kind, metric, bound, kernel in [
             ("portable", "l1", bounds.UnaryCodes, products.FloatProducts),
-            ("portable", "l2", bounds.PrincipalComponents, products.FloatProducts),
-            ("compiled", "l1", bounds.GroupSums, integers.Int16Differences),
-            ("compiled", "l2", bounds.PrincipalComponents, integers.Int8Products),
-            ("compiled", "dot", bounds.PrincipalComponents, integers.Int8Products),
+            ("portable", "cosine", bounds.PrincipalComponents, products.FloatProducts),
+            ("compiled", "l1", bounds.GroupSums, int16.Int16Differences),
+            ("compiled", "l2", bounds.PrincipalComponents, int8.Int8Products),
+            ("compiled", "dot", bounds.PrincipalComponents, int8.Int8Products),
         ]:
             with forced(kind):
                 index = tfknn.Index(rows[8:], metric)
@@ -140,7 +150,7 @@ class FiltersTest(tf.test.TestCase):
         self.check(rows, rows[:QUERIES], ks=(1, 3), metrics=["l1", "l2", "dot"])
 
     def test_a_unit_so_fine_that_most_distances_wrap_round(self):
-        fine = integers.Int16Differences(tf.constant(3e-4))
+        fine = int16.Int16Differences(tf.constant(3e-4))
         with mock.patch.object(fitting, "int16_kernel", lambda *_: fine):
             self.check(self.floats(), metrics=["l1"])
 
@@ -155,7 +165,7 @@ class FiltersTest(tf.test.TestCase):
         self.check(rows, metrics=["cosine"])
 
     def test_few_columns_in_tiles_without_boxes(self):
-        self.check(self.floats(3), metrics=["l1", "l2"], boxes=False)
+        self.check(self.floats(3), metrics=["l1"], boxes=False)
 
     def test_categories(self):
         codes = self.random.integers(0, [2, 5, 900], (ROWS, 3))
@@ -164,7 +174,11 @@ class FiltersTest(tf.test.TestCase):
         self.check(rows, ks=(1, 20), metrics=["l1", "l2"], categories=3)
 
     def test_minkowski(self):
-        self.check(self.floats(), metrics=["minkowski"], p=3)
+        rows = self.floats()
+        with forced("portable"):
+            found = tfknn.Index(rows[8:], "minkowski", p=3).search(rows[:QUERIES], 5)
+        expected = reference.search(rows[8:], rows[:QUERIES], 5, "minkowski", p=3)
+        self.assert_first(found, expected, 5, "minkowski")
 
     def test_within(self):
         rows = self.pixels()
@@ -218,7 +232,7 @@ class FiltersTest(tf.test.TestCase):
 
     def test_without_xla_or_with_a_slow_one_the_portable_filter_runs(self):
         rows = self.pixels()
-        for name, answer in [("int8_rate", 0), ("_is_fast", False)]:
+        for name, answer in [("has_xla", False), ("_is_fast", False)]:
             with forced("compiled"), mock.patch.object(building, name, return_value=answer):
                 index = tfknn.Index(rows)
                 index.prepare(10**6)

@@ -4,6 +4,7 @@ A filter is built once the searches so far, with those known to be coming, would
 it than its build does. So a few queries never wait for a build, and a stream of them gets one.
 """
 
+import collections
 import functools
 import threading
 from collections.abc import Iterator
@@ -16,18 +17,21 @@ from tfknn._internal.examples import Examples
 from tfknn._internal.variables import as_variable
 from tfknn.metrics import Metric
 from tfknn.search import running
-from tfknn.search.pruning import building, tiles
-from tfknn.search.pruning.filters import Scan, Tiled
-from tfknn.search.pruning.integers import BATCH_SIZES
+from tfknn.search.pruning import building, layout
+from tfknn.search.pruning.int16 import BATCH_SIZES
+from tfknn.search.pruning.scan import Scan
 from tfknn.search.pruning.space import Space
+from tfknn.search.pruning.tiled import Tiled
 from tfknn.search.selection import Neighbors, Pairs, merge
 
 # Rough seconds of one core. Only their ratios matter, and only to within a factor of two or so.
 _BRUTE_FORCE_ELEMENT = 1e-9
+_BRUTE_FORCE_PAIR = 3e-8
 _MATMUL_ELEMENT = 3e-11
 _FILTER_CALL = 1e-3
-_TRACE = 0.4
+_TRACE = 0.7
 _COMPILE = 0.5
+_BUILD = 0.05
 _BUILD_ELEMENT = 1.5e-8
 
 _FEWEST_ROWS = 64
@@ -35,6 +39,11 @@ _FEWEST_ROWS = 64
 _FEWEST_TRACED_ROWS = 2048
 # The bounds' allowance for rounding assumes sums of no more terms than this.
 _MOST_COLUMNS = 2**17
+
+# Graphs are shared, so all the indexes of a kind help to repay a trace. These are the seconds that
+# each kind has spent without a scan, and those kinds that have built a filter.
+_spent_unscanned: dict[Any, float] = collections.defaultdict(float)
+_built: set[Any] = set()
 
 
 class Planner:
@@ -50,7 +59,8 @@ class Planner:
         self._added: Planner | None = None  # For the rows after those that `_stored` holds.
         self._fitted = False  # Whether `_stored` was built for these very examples.
         self._spent = 0.0  # The seconds that such a filter would have saved.
-        self._scanning = False
+        pixel_columns = examples.columns if examples.values.dtype == tf.uint8 else None
+        self._kind = (metric, examples.values.dtype, pixel_columns)
 
     def prepare(self, queries: int | None, k: int) -> None:
         """Builds the filter that this many queries would repay. See `Index.prepare`."""
@@ -70,12 +80,12 @@ class Planner:
 
     def inherit(self, other: "Planner", removed: np.ndarray) -> None:
         """Takes over the filter of examples that had these rows too, or lacked our last rows."""
-        stored, self._spent, self._scanning = other._stored, other._spent, other._scanning
+        stored, self._spent = other._stored, other._spent
         if stored is None or self._bound is None:
             return
         held = other._held - int(np.searchsorted(removed, other._held))
         if 2 * held >= max(self._examples.count, int(tf.size(stored.rows)) // 2):
-            self._stored = tiles.without(stored, removed) if len(removed) else stored
+            self._stored = layout.without(stored, removed) if len(removed) else stored
             if held < self._examples.count:
                 added = Examples(self._examples.array()[held:], pixels=False)
                 self._added = Planner(self._metric, added)
@@ -158,6 +168,7 @@ class Planner:
             if not self._fitted and self._bound:
                 self._stored = building.build(self._space, self._examples.array(), k, compiled=True)
                 self._added, self._fitted = None, True
+                _built.add(self._kind)
 
     def _unfiltered(self, queries: tf.Tensor, k: int) -> Neighbors:
         scan = self._scan_for(queries.shape[0]) if 8 * k <= self._examples.count else None
@@ -169,25 +180,32 @@ class Planner:
         seconds = self._brute_force_seconds(count)
         if self._bound is None or seconds < _FILTER_CALL:
             return None
-        self._scanning |= self._spent + seconds > _TRACE
-        self._spent += self._unfiltered_seconds(count) if self._scanning else seconds
-        quicker = self._unfiltered_seconds(count) < 0.9 * seconds
-        return Scan(self._space) if self._scanning and quicker else None
+        scan_seconds = self._unfiltered_seconds(count)
+        _spent_unscanned[self._kind] += max(seconds - scan_seconds, 0)
+        scans = scan_seconds < seconds and _spent_unscanned[self._kind] > _TRACE
+        self._spent += scan_seconds if scans else seconds
+        return Scan(self._space) if scans else None
 
     def _brute_force_seconds(self, count: int) -> float:
-        return count * self._examples.count * (self._examples.columns + 4) * _BRUTE_FORCE_ELEMENT
+        return (
+            count
+            * self._examples.count
+            * (self._examples.columns * _BRUTE_FORCE_ELEMENT + _BRUTE_FORCE_PAIR)
+        )
 
     def _unfiltered_seconds(self, count: int) -> float:
         """Those of a scan, which reads the examples once for each batch."""
         squared = self._bound is not None and self._bound.space != "l1"
         each = _MATMUL_ELEMENT if squared else _BRUTE_FORCE_ELEMENT / 2
-        pairs = count * self._examples.count * (self._examples.columns * each + 1e-9)
-        return pairs + self._brute_force_seconds(1 + count // BATCH_SIZES[-1])
+        pairs = count * self._examples.count * (self._examples.columns * each + each * 32)
+        batches = 1 + count // BATCH_SIZES[-1]
+        return pairs + (self._brute_force_seconds(1) / 2 + _FILTER_CALL) * batches
 
     def _build_seconds(self) -> float:
         compiles = self._bound is not None and self._bound.space == "l1"
         elements = self._examples.count * (self._examples.columns + 16)
-        return _TRACE + _COMPILE * compiles + elements * _BUILD_ELEMENT
+        tracing = 0 if self._kind in _built else _TRACE
+        return _BUILD + tracing + _COMPILE * compiles + elements * _BUILD_ELEMENT
 
 
 def _map_leaves(kind: type, function: Any, nest: Any) -> Any:

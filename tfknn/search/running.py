@@ -20,9 +20,10 @@ from tfknn._internal.values import require
 from tfknn.metrics import Metric
 from tfknn.search import brute_force, exhaustive
 from tfknn.search.pruning import pipeline
-from tfknn.search.pruning.filters import Scan, Tiled
-from tfknn.search.pruning.integers import BATCH_SIZES
+from tfknn.search.pruning.int16 import BATCH_SIZES
 from tfknn.search.pruning.pipeline import Filter
+from tfknn.search.pruning.scan import Scan
+from tfknn.search.pruning.tiled import Tiled
 from tfknn.search.selection import NO_ROW, Neighbors, Pairs
 
 _BATCH = BATCH_SIZES[-1]
@@ -134,7 +135,9 @@ def traced(
         return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
 
     def in_batches() -> Neighbors:
-        order = tf.argsort(_homes(filter, queries)) if _has_boxes(filter) else tf.range(count)
+        order = (
+            tf.argsort(_homes(filter, queries)) if isinstance(filter, Tiled) else tf.range(count)
+        )
         size = ceil_div(count, 2 * ceil_div(count, 2 * _BATCH))
         with tf.device("/CPU:0"):
             found = map_chunks_on_all_cores(
@@ -164,16 +167,12 @@ def _batches(
     else:
         largest = _BATCH
     parts = min(cores() * ceil_div(count, cores() * largest), count)
-    if parts > cores() and _has_boxes(filter):
+    if parts > cores() and isinstance(filter, Tiled):
         chunks = map_in_threads(
             lambda at: filter.homes(queries[at : at + 512]), range(0, count, 512)
-        )  # type: ignore[union-attr]
+        )
         return np.array_split(np.argsort(join(list(chunks)), kind="stable"), parts)
     return np.array_split(np.arange(count), max(parts, 1))
-
-
-def _has_boxes(filter: Filter | None) -> bool:
-    return isinstance(filter, Tiled) and filter.boxes is not None
 
 
 def _homes(filter: Any, queries: tf.Tensor) -> tf.Tensor:

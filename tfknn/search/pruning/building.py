@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfknn.search.pruning import fitting, pixels, tiles
-from tfknn.search.pruning.filters import Tiled
-from tfknn.search.pruning.integers import BATCH_SIZES
+from tfknn.search.pruning import fitting, layout, pixels
+from tfknn.search.pruning.bounds import WholeRows
+from tfknn.search.pruning.int8 import Int8Products
+from tfknn.search.pruning.int16 import BATCH_SIZES
 from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
+from tfknn.search.pruning.tiled import Tiled
 
 # The speeds that the compiled kernels need, as multiples of a float32 matmul's.
-_LEAST_INT8_RATE = 1.8
+_LEAST_INT8_RATE = 1.4
 _LEAST_INT16_RATE = 0.1
 # A kernel's speed does not show in fewer steps than this.
 _LEAST_TIMED_STEPS = 2**27
@@ -31,40 +33,63 @@ def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled |
         compiled: whether it may use XLA.
     """
     with tf.device("/CPU:0"):
-        compiled = compiled and int8_rate() > 0
+        compiled = compiled and has_xla()
         trial = fitting.Trial(space, examples, k, compiled and pixels.suit(space, examples))
         if space.squared:
-            if compiled and int8_rate() >= _LEAST_INT8_RATE and examples.shape[1] >= 64:
-                bound = fitting.principal_components(trial, _LEAST_INT8_RATE)
+            if compiled and examples.shape[1] >= 64 and int8_rate() >= _LEAST_INT8_RATE:
+                bound = fitting.principal_components(trial, int8_rate())
                 if kernel := fitting.int8_kernel(trial, bound):
-                    return tiles.build(space, bound, kernel, examples, trial)
+                    return layout.build(space, bound, kernel, examples, trial)
             bound = fitting.principal_components(trial, rate=1)
-            return tiles.build(space, bound, FloatProducts(), examples, trial)
+            return layout.build(space, bound, FloatProducts(), examples, trial)
         if compiled:
             sums = fitting.group_sums(trial)
-            stored = tiles.build(space, sums, fitting.int16_kernel(trial, sums), examples, trial)
+            stored = layout.build(space, sums, fitting.int16_kernel(trial, sums), examples, trial)
             if _is_fast(stored, trial):
                 return stored
             trial.refines_pixels = False
         codes = fitting.unary_codes(trial)
         return (
-            None if codes is None else tiles.build(space, codes, FloatProducts(), examples, trial)
+            None if codes is None else layout.build(space, codes, FloatProducts(), examples, trial)
         )
 
 
 @functools.cache
-def int8_rate() -> float:
-    """The speed of XLA's int8 matmul as a multiple of float32's; 0 if there is no XLA.
-
-    It is about 3 on processors with instructions for it, such as VNNI, and 1 on others.
-    """
-    product = functools.partial(tf.matmul, output_type=tf.int32)
-    compiled = tf.function(product, jit_compile=True, autograph=False)
-    ours, theirs = tf.ones([256, 256], tf.int8), tf.ones([256, 2016], tf.int8)
+def has_xla() -> bool:
+    """Whether this build of TensorFlow can compile for the CPU."""
     try:
-        return 256 * 256 * 2016 / _seconds(lambda: compiled(ours, theirs)) / _float_steps_a_second()
+        _int8_product(tf.ones([256, 256], tf.int8), tf.ones([256, 2016], tf.int8))
     except tf.errors.OpError:
-        return 0.0
+        return False
+    return True
+
+
+@functools.cache
+def int8_rate() -> float:
+    """The int8 kernel's speed as a multiple of the float32 kernel's.
+
+    Only with instructions for it, such as VNNI, is it above 1. The bare matmul, which compiles
+    quickly, shows whether there are any.
+    """
+    ours, theirs = tf.ones([256, 256], tf.int8), tf.ones([256, 2016], tf.int8)
+    if (
+        256 * 256 * 2016 / _seconds(lambda: _int8_product(ours, theirs))
+        < 2 * _float_steps_a_second()
+    ):
+        return 1.0
+    points, tiles = tf.ones([32, 480, 191]), tf.range(32)
+    queries = WholeRows().summarise(points[0, : BATCH_SIZES[-1]])
+
+    def seconds(kernel: Any) -> float:
+        held = kernel.holding(len(tiles), *kernel.encode(points, points[..., 0]))
+        return _seconds(functools.partial(held.probe(queries, 2**23).score, tiles))
+
+    return seconds(FloatProducts()) / seconds(Int8Products(tf.eye(points.shape[2])))
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _int8_product(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return tf.matmul(first, second, output_type=tf.int32)
 
 
 @functools.cache
@@ -78,7 +103,7 @@ def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
     queries = tf.gather(trial.sample, np.arange(BATCH_SIZES[-1]) % len(trial.sample))
     summary = stored.bound.summarise(queries)
     count = 2 * _LEAST_TIMED_STEPS // (int(tf.size(summary.points)) * stored.rows.shape[1]) + 1
-    probe = stored.kernel.probe(summary)
+    probe = stored.kernel.probe(summary, stored.most_scores)
     some = tf.range(min(count, int(probe.most_tiles), len(stored.rows)))
     steps = int(tf.size(summary.points)) * len(some) * stored.rows.shape[1]
     if steps < _LEAST_TIMED_STEPS:

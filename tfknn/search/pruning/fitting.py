@@ -9,17 +9,18 @@ import tensorflow as tf
 from tfknn._internal.loops import map_in_threads
 from tfknn.search.pruning import bounds, learning
 from tfknn.search.pruning.bounds import Bound
-from tfknn.search.pruning.filters import Boxes
-from tfknn.search.pruning.integers import STEP, Int8Products, Int16Differences
+from tfknn.search.pruning.int8 import Int8Products
+from tfknn.search.pruning.int16 import STEP, Int16Differences
 from tfknn.search.pruning.space import Space
+from tfknn.search.pruning.tiled import Boxes
 
 _SAMPLE_ROWS = 4096
 _SAMPLE_ELEMENTS = 2**23
 _TRIAL_QUERIES = 64
 _THRESHOLD_SAMPLES = 4
-_WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256)
+_WIDTHS = (16, 32, 48, 64, 96, 128, 160, 192, 256)
 _GROUP_COUNTS = (32, 64, 128, 192, 384)
-_SKETCH_WIDTH = 256
+_SKETCH_WIDTH = 352
 _INTERVALS = 8
 
 # Rough costs, in a kernel's steps for one column of one pair: of a survivor, and of its columns.
@@ -57,7 +58,12 @@ class Trial:
         rank = min(k * len(picks) // count, distances.shape[1] - 1)
         self.limits = distances[:, rank, None]
         self.sample = learning.without_outliers(tf.concat(placed[:4], 0))
+        self._more = placed[4:12]
         self._rows, self._bonuses = tf.concat(placed[-2:], 0), np.concatenate(bonuses[-2:])
+
+    def large_sample(self) -> tf.Tensor:
+        """`sample` and more rows, for what gains by them."""
+        return learning.without_outliers(tf.concat([self.sample, *self._more], 0))
 
     def share_needed(self, bound: Bound, boxes: Boxes | None) -> float:
         """The share of the tiles that a query cannot skip."""
@@ -101,18 +107,21 @@ class Trial:
 def principal_components(trial: Trial, rate: float) -> Bound:
     """The bound for L2, given the kernel's speed as a multiple of a float32 matmul's."""
     columns = trial.sample.shape[1]
-    basis = learning.principal_axes(trial.sample, _SKETCH_WIDTH)
+    if trial.refines_pixels:
+        basis = learning.principal_axes(trial.sample, _WIDTHS[-1])
+    else:
+        basis = learning.principal_axes(trial.large_sample(), _SKETCH_WIDTH)
     widths = [width for width in _WIDTHS if 1.5 * width <= columns]
 
     def choices() -> Iterator[Bound]:
         for width in widths:
-            if trial.refines_pixels or width == _SKETCH_WIDTH:
+            if trial.refines_pixels:
                 yield bounds.PrincipalComponents(basis[:, : width - 1], None)
             else:
                 yield bounds.PrincipalComponents(basis, tf.constant(width - 2))
 
     whole = bounds.WholeRows()
-    rotated = bounds.PrincipalComponents(basis, None) if columns <= _SKETCH_WIDTH else whole
+    rotated = bounds.PrincipalComponents(basis, None) if columns == basis.shape[1] else whole
     return trial.cheapest(choices(), columns / rate, rate) or rotated
 
 
@@ -148,8 +157,8 @@ def unary_codes(trial: Trial) -> Bound | None:
 def int16_kernel(trial: Trial, bound: Bound) -> Int16Differences:
     """The kernel with a unit so fine that rounding costs little, yet few distances wrap round."""
     points = bound.summarise(trial.sample).points.numpy()
-    apart = np.abs(points - np.roll(points, 1, axis=0)).sum(axis=1)
-    finest = 1.15 * np.quantile(apart, 0.999) / 2**16
+    # Rows that wrap round can pass for seeds, so even two rows far from the middle must not.
+    finest = 2 * np.quantile(np.abs(points - points.mean(axis=0)).sum(axis=1), 0.999) / 2**16
     never_wraps = 1.3 * np.ptp(points, axis=0).sum() / 2**16
     harmless = 0.01 * np.median(trial.limits) / points.shape[1]
     unit = max(finest, min(never_wraps, harmless), 2.0**-40)

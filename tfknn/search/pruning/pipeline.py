@@ -17,8 +17,9 @@ import tensorflow as tf
 from tfknn.metrics import Metric
 from tfknn.search import brute_force
 from tfknn.search.exhaustive import of_pairs
-from tfknn.search.pruning.filters import Scan, Tiled
+from tfknn.search.pruning.scan import Scan
 from tfknn.search.pruning.scores import PADDING
+from tfknn.search.pruning.tiled import Tiled
 from tfknn.search.selection import NO_ROW, Neighbors, Pairs, keep, merge, merge_pairs, no_neighbors
 
 Filter = Tiled | Scan
@@ -59,7 +60,7 @@ class _Batch:
         self._pass = filter.start(examples, queries)
 
     def search(self, k: tf.Tensor) -> Neighbors:
-        seed_count = 3 + k + k // 2
+        seed_count = self._pass.spare_seeds + k + k // 2
         most = self._pass.most_survivors
 
         def search_round(
@@ -73,8 +74,7 @@ class _Batch:
             def with_seeds() -> tuple[Any, ...]:
                 seed_scores, slots = scores.highest(seed_count)
                 seeds = tf.where(seed_scores >= floors[:, None], tf.gather(rows, slots), NO_ROW)
-                better = merge(best, self._measure_lists(seeds))
-                tighter = tf.minimum(limits, self._pass.limits(better.distances[:, -1]))
+                better, tighter = self._with_seeds(best, limits, tiles, slots, seeds)
                 return better, tighter, seed_scores[:, -1], slots[:, -1]
 
             def without_seeds() -> tuple[Any, ...]:
@@ -130,6 +130,35 @@ class _Batch:
         none = Pairs(*(tf.zeros([0], dtype) for dtype in (tf.int32, tf.int32, tf.float64)))
         return _while_tiles_remain(search_round, (self._pass.needed(tiles, limits), none))[1]
 
+    def _with_seeds(
+        self,
+        best: Neighbors,
+        limits: tf.Tensor,
+        tiles: tf.Tensor,
+        slots: tf.Tensor,
+        seeds: tf.Tensor,
+    ) -> tuple[Neighbors, tf.Tensor]:
+        """The neighbours and the limits, once `[queries, count]` more rows are taken in."""
+
+        def taking(chosen: Any, best: Neighbors, limits: tf.Tensor) -> tuple[Neighbors, tf.Tensor]:
+            rows = tf.where(chosen, seeds, NO_ROW)
+            far = no_neighbors(self._size, tf.shape(rows)[1]).distances
+            best = merge(best, Neighbors(_of_lists(self._measure, far, rows), rows))
+            return best, tf.minimum(limits, self._pass.limits(best.distances[:, -1]))
+
+        if not self._pass.refines:
+            return taking(True, best, limits)
+        # Those with the best tighter bounds go first, and then rule most of the others out.
+        refine = functools.partial(self._pass.refine, tiles)
+        refined = _of_lists(refine, tf.fill(tf.shape(seeds), _INFINITY), slots, seeds)
+        few = tf.minimum(tf.shape(best.indices)[1], tf.shape(seeds)[1])
+        first = refined <= tf.minimum(-tf.nn.top_k(-refined, few).values[:, -1], limits)[:, None]
+        best, limits = taking(first, best, limits)
+        rest = ~first & (refined <= limits[:, None])
+        return tf.cond(
+            tf.reduce_any(rest), lambda: taking(rest, best, limits), lambda: (best, limits)
+        )
+
     def _floors(self, limits: tf.Tensor) -> tf.Tensor:
         return tf.maximum(self._pass.floors(limits), PADDING / 2)
 
@@ -144,20 +173,21 @@ class _Batch:
         """The true distances of those pairs that no tighter bound rules out."""
         rows = tf.gather(rows, slots)
         queries, slots, rows = keep(rows != NO_ROW, queries, slots, rows)
-        if (near := self._pass.refine(tiles, queries, slots, rows, limits)) is not None:
+        if self._pass.refines:
+            near = self._pass.refine(tiles, queries, slots, rows) <= tf.gather(limits, queries)
             queries, rows = keep(near, queries, rows)
         return Pairs(queries, rows, self._measure(queries, rows))
-
-    def _measure_lists(self, rows: tf.Tensor) -> Neighbors:
-        """The true distances of `[queries, count]` rows; infinite for NO_ROW."""
-        places = tf.where(rows != NO_ROW)
-        distances = self._measure(tf.cast(places[:, 0], tf.int32), tf.gather_nd(rows, places))
-        far = no_neighbors(self._size, tf.shape(rows)[1]).distances
-        return Neighbors(tf.tensor_scatter_nd_update(far, places, distances), rows)
 
     def _measure(self, queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         measure = functools.partial(brute_force.distances, self._metric)
         return of_pairs(measure, (self._queries, queries), (self._examples, rows), tf.float64)
+
+
+def _of_lists(of_pairs: Any, blank: tf.Tensor, *lists: tf.Tensor) -> tf.Tensor:
+    """Applies a function of pairs to `[queries, count]` lists, wherever the last has a row."""
+    places = tf.where(lists[-1] != NO_ROW)
+    found = of_pairs(tf.cast(places[:, 0], tf.int32), *(tf.gather_nd(x, places) for x in lists))
+    return tf.tensor_scatter_nd_update(blank, places, found)
 
 
 def _while_tiles_remain(step: Any, start: tuple[Any, ...]) -> Any:

@@ -10,9 +10,6 @@ import tensorflow as tf
 from tfknn.search.pruning.bounds import Summary, sum_error
 from tfknn.search.pruning.scores import Scores
 
-# Past about 32 MB the allocator takes fresh pages for each buffer, which costs more than its use.
-_ROUND_ELEMENTS = 2**22
-
 
 class FloatProducts(NamedTuple):
     """The score of a query q and an example x is 2 q.x - |x|², which is |q|² - |q - x|²."""
@@ -28,9 +25,9 @@ class FloatProducts(NamedTuple):
         """The kernel that holds what `encode` gave, of which the first `tiles` are real."""
         return FloatProducts(targets)
 
-    def probe(self, queries: Summary) -> "FloatProbe":
-        """The kernel, made ready for a batch of queries."""
-        return FloatProbe(self.targets, queries)
+    def probe(self, queries: Summary, most_scores: int) -> "FloatProbe":
+        """The kernel, made ready to give a batch of queries about so many scores at a time."""
+        return FloatProbe(self.targets, queries, most_scores)
 
 
 class FloatProbe:
@@ -41,12 +38,12 @@ class FloatProbe:
         most_tiles: how many tiles one call of `score` takes.
     """
 
-    def __init__(self, targets: tf.Tensor, queries: Summary) -> None:
+    def __init__(self, targets: tf.Tensor, queries: Summary, most_scores: int) -> None:
         self._targets = targets
         self._probes = tf.pad(2 * queries.points, [[0, 0], [0, 1]], constant_values=1)[None]
         self.summary, self._sizes = after_expanding(queries)
         each = tf.maximum(tf.shape(queries.points)[0], 1) * tf.shape(targets)[2]
-        self.most_tiles = tf.maximum(_ROUND_ELEMENTS // each, 1)
+        self.most_tiles = tf.maximum(most_scores // each, 1)
 
     def score(self, tiles: tf.Tensor) -> Scores:
         """The scores for tiles with these ascending numbers."""
@@ -74,3 +71,10 @@ def after_expanding(queries: Summary) -> tuple[Summary, tf.Tensor]:
     widest = queries.points if queries.sketches is None else queries.sketches
     error = 5 * sum_error(tf.maximum(tf.shape(widest)[1], tf.shape(queries.points)[1]))
     return queries.widened(1 + error, error * sizes), sizes
+
+
+def with_growth(bonuses: tf.Tensor | None, expanded: Summary) -> tf.Tensor | None:
+    """Bonuses that allow for rounding as the limits do, and for that of adding them to a score."""
+    if bonuses is None:
+        return None
+    return bonuses * (expanded.growth + 2 * sum_error(tf.shape(expanded.points)[-1]))

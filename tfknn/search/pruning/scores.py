@@ -36,10 +36,14 @@ class Scores:
         queries = tf.shape(self._peaks)[1]
         peaks = tf.reshape(tf.transpose(self._peaks, [1, 0, 2]), [queries, -1])
         searched = tf.minimum(count, tf.shape(peaks)[1])
-        blocks = -tf.nn.top_k(-tf.nn.top_k(peaks, searched, sorted=False).indices, searched).values
+        peaks, blocks = tf.nn.top_k(peaks, searched, sorted=False)
+        blocks = -tf.nn.top_k(-blocks, searched).values
         tiles = blocks // self._each
         scores = self._gather(tiles, tf.range(queries)[:, None], blocks - tiles * self._each)
+        # top_k is far quicker if the scores that cannot be among the best are all the same.
+        least = tf.where(searched == count, tf.reduce_min(peaks, 1, keepdims=True), PADDING)
         scores = tf.reshape(scores, [queries, -1])
+        scores = tf.where(scores >= least, scores, PADDING)
         scores, places = tf.nn.top_k(scores, tf.minimum(count, searched * BLOCK))
         return scores, tf.gather(blocks, places // BLOCK, batch_dims=1) * BLOCK + places % BLOCK
 

@@ -9,11 +9,11 @@ from tfknn._internal.loops import ceil_div, map_in_threads
 from tfknn._internal.memory import require_memory
 from tfknn._internal.variables import as_tensor, blank_array
 from tfknn.search.pruning import products
-from tfknn.search.pruning.bounds import Bound
-from tfknn.search.pruning.filters import Boxes, Kernel, Tiled, with_growth
+from tfknn.search.pruning.bounds import Bound, UnaryCodes
 from tfknn.search.pruning.fitting import Trial
 from tfknn.search.pruning.scores import BLOCK, PADDING
 from tfknn.search.pruning.space import Space
+from tfknn.search.pruning.tiled import Boxes, Kernel, Tiled
 from tfknn.search.selection import NO_ROW
 
 _TILE_ROWS = 15 * BLOCK  # A power of two would slow the matmul.
@@ -21,7 +21,9 @@ _CHUNK_ELEMENTS = 2**19
 # Past this many, copies of a row go to the last tiles, which only a larger k reads.
 _COPIES_IN_PLACE = 8
 # Boxes are kept if a single query needs less than this share of the tiles.
-_MOST_TILES_NEEDED = 0.6
+_MOST_TILES_NEEDED = 0.2
+# Without boxes, rows are dealt into groups of about a round, each of them a fair sample.
+_GROUP_TILES = 128
 
 
 def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, trial: Trial) -> Tiled:
@@ -42,13 +44,17 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
     common, spare = (np.flatnonzero((copies < _COPIES_IN_PLACE) == it) for it in (True, False))
     spare = spare[np.argsort(copies[spare], kind="stable")]
 
-    rows, real = _in_tiles(size, common[_similar_together(coordinates[common], size)], spare)
     has_bonuses = space.bonuses(tf.constant(examples[:1])) is not None
+    rows, real = _in_tiles(size, _similar_together(coordinates, common, size), spare)
     boxes: Boxes | None = _boxes(coordinates[rows], bonuses[rows] if has_bonuses else None)
     if trial.share_needed(bound, boxes) > _MOST_TILES_NEEDED:
-        # Each round is then a fair sample of the rows, and so gives a fair threshold.
-        boxes = None
-        rows, real = _in_tiles(size, np.random.default_rng(0).permutation(common), spare)
+        # A loose bound leaves many survivors, which are quicker to find if they share blocks.
+        boxes, leaf = None, BLOCK if isinstance(bound, UnaryCodes) else size
+        shuffled, each = np.random.default_rng(0).permutation(common), _GROUP_TILES * size
+        groups = (shuffled[start : start + each] for start in range(0, len(common), each))
+        ordered = np.concatenate([_similar_together(coordinates, some, leaf) for some in groups])
+        rows, real = _in_tiles(size, ordered, spare)
+    means = tf.constant(coordinates[rows[: None if boxes else _GROUP_TILES, ::8]].mean(axis=1).T)
 
     def encode(start: int) -> list[tf.Tensor]:
         some = slice(start, start + tiles_each)
@@ -82,6 +88,7 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
         kernel.holding(len(rows), *parts),
         tf.constant(np.where(real, rows, NO_ROW), tf.int32),
         tf.constant(copies[rows].min(axis=1), tf.int32),
+        means,
         boxes,
         sketches,
         tf.constant(bonuses[rows].ravel()) if has_bonuses else None,
@@ -101,7 +108,9 @@ def without(stored: Tiled, removed: np.ndarray) -> Tiled:
 def _bonuses(space: Space, bound: Bound, rows: tf.Tensor) -> tf.Tensor | None:
     if (bonuses := space.bonuses(rows)) is None:
         return None
-    return with_growth(bonuses, products.after_expanding(bound.summarise(space.place(rows[:1])))[0])
+    return products.with_growth(
+        bonuses, products.after_expanding(bound.summarise(space.place(rows[:1])))[0]
+    )
 
 
 def _in_tiles(size: int, *runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,19 +126,18 @@ def _boxes(coordinates: np.ndarray, bonuses: np.ndarray | None) -> Boxes:
     across = np.ascontiguousarray(coordinates.transpose(2, 0, 1))
     corners = (tf.constant(corner[:, None]) for corner in (across.min(2), across.max(2)))
     largest = None if bonuses is None else tf.constant(bonuses.max(axis=1))
-    return Boxes(*corners, tf.constant(across.mean(2)), largest)
+    return Boxes(*corners, largest)
 
 
-def _similar_together(coordinates: np.ndarray, size: int) -> np.ndarray:
-    """The order of a k-d tree's leaves, each of which is a tile of `size` rows."""
-    order, across = np.arange(len(coordinates)), np.ascontiguousarray(coordinates.T)
-    nodes = [order]
+def _similar_together(coordinates: np.ndarray, rows: np.ndarray, leaf: int) -> np.ndarray:
+    """Some rows in the order of a k-d tree's leaves, each of which holds `leaf` of them."""
+    nodes = [order := rows.copy()]
     while nodes:
         node = nodes.pop()
-        if len(node) > size:
+        if len(node) > leaf:
             widest = coordinates[node[:: len(node) // 64 + 1]].var(axis=0, dtype=float).argmax()
-            half = ceil_div(len(node), size) // 2 * size
-            node[:] = node[np.argpartition(across[widest][node], half)]
+            half = ceil_div(len(node), leaf) // 2 * leaf
+            node[:] = node[np.argpartition(coordinates[node, widest], half)]
             nodes += [node[:half], node[half:]]
     return order
 

@@ -1,0 +1,165 @@
+"""The kernel for L1 that XLA compiles, on int16 points.
+
+It has the methods of `products.FloatProducts`. Rounding points to integers moves them by a known
+amount, which is added to the limits; the rest is exact integer arithmetic.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfknn._internal.loops import ceil_div
+from tfknn.search.pruning.bounds import Summary
+from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
+
+# Every new shape is compiled anew, so a batch of queries is padded to one of these sizes.
+BATCH_SIZES = (1, 16, 64, 128)
+# The columns in one elementwise expression.
+# With fewer, or in one step, XLA stops vectorising it.
+STEP = 16
+_TOP = 2**15 - 1
+
+_compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
+
+
+class Int16Differences(NamedTuple):
+    """The score is 32,767 less the L1 distance in units. One that wraps round is only higher."""
+
+    unit: tf.Tensor
+    codes: tf.Tensor | None = None  # [tiles * steps, STEP, rows]
+    terms: tf.Tensor | None = None  # [tiles, 2, rows]: a row's sum, and its highest score
+    error: tf.Tensor | None = None  # the farthest that rounding moved a row, in units
+    low: tf.Tensor | None = None  # [width], the least of the rows' points
+    high: tf.Tensor | None = None
+
+    def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """As `FloatProducts.encode`."""
+        codes, sums, errors = self.quantise(points)
+        highest = tf.cast(tf.where(bonuses == PADDING, -_TOP - 1, _TOP), tf.int16)
+        terms = tf.stack([sums, highest], axis=1)
+        extremes = tf.reduce_max(errors, 1), tf.reduce_min(points, 1), tf.reduce_max(points, 1)
+        return tf.transpose(codes, [0, 2, 1]), terms, *extremes
+
+    def holding(self, tiles: int, *parts: tf.Tensor) -> "Int16Differences":
+        """As `FloatProducts.holding`."""
+        codes, terms, errors, low, high = parts
+        codes = tf.reshape(codes, [-1, STEP, codes.shape[2]])
+        low, high = tf.reduce_min(low[:tiles], axis=0), tf.reduce_max(high[:tiles], axis=0)
+        return Int16Differences(self.unit, codes, terms, tf.reduce_max(errors[:tiles]), low, high)
+
+    def probe(self, queries: Summary, most_scores: int) -> "Int16Probe":
+        """As `FloatProducts.probe`."""
+        return Int16Probe(self, queries, most_scores)
+
+    def quantise(self, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The codes of `[..., width]` points, their wrapped sums, and their rounding errors."""
+        scaled = tf.maximum(tf.minimum(points / self.unit, _TOP), -_TOP)
+        rounded, width = tf.math.rint(scaled), tf.shape(points)[-1]
+        # The division's own rounding is under 1/256 in each column.
+        errors = tf.reduce_sum(tf.abs(scaled - rounded), -1) + tf.cast(width, tf.float32) / 256
+        spare = tf.maximum(-width % STEP, 2 * STEP - width)
+        padding = [[0, 0]] * (points.shape.rank - 1) + [[0, spare]]
+        codes = tf.pad(tf.cast(rounded, tf.int32), padding)
+        return tf.cast(codes, tf.int16), tf.cast(tf.reduce_sum(codes, -1), tf.int16), errors
+
+
+class Int16Probe:
+    """As `products.FloatProbe`."""
+
+    def __init__(self, kernel: Int16Differences, queries: Summary, most_scores: int) -> None:
+        self._kernel, self.summary = kernel, queries
+        # What lies beyond all the rows adds the same to each distance, and need not be scored.
+        inside = tf.maximum(tf.minimum(queries.points, kernel.high), kernel.low)
+        self._beyond = tf.reduce_sum(tf.abs(queries.points - inside), axis=1)
+        codes, sums, errors = kernel.quantise(inside)
+        self._errors, self._size = errors + kernel.error, tf.size(sums)
+        size, (tiles, _, rows) = padded_size(self._size), tf.unstack(tf.shape(kernel.terms), 3)
+        self.most_tiles = tf.minimum(ceil_div(most_scores, size * rows), tiles)
+        self._codes = tf.reshape(tf.transpose(pad(codes, size)), [-1, STEP, size])
+        self._starts = _TOP - pad(sums, size)[:, None]
+
+    def score(self, tiles: tf.Tensor) -> Scores:
+        """As `FloatProbe.score`."""
+        arguments = (self._kernel.codes, self._kernel.terms, self._codes, self._starts)
+        count = tf.size(tiles)
+
+        def in_one_pass() -> tuple[tf.Tensor, tf.Tensor]:
+            scores = tf.gather(_l1_scores_of_one(*arguments), tiles)
+            blocks = tf.reshape(tf.cast(scores, tf.float32), [count, 1, -1, BLOCK])
+            return scores[:, None], tf.reduce_max(blocks, axis=3)
+
+        def tile_by_tile() -> tuple[tf.Tensor, tf.Tensor]:
+            scores, peaks = _l1_scores(pad(tiles, self.most_tiles), count, *arguments)
+            return scores, tf.cast(peaks[:count, : self._size], tf.float32)
+
+        most_of_them = 2 * count > tf.shape(self._kernel.terms)[0]
+        return Scores(*tf.cond((self._size == 1) & most_of_them, in_one_pass, tile_by_tile))
+
+    def floors(self, limits: tf.Tensor) -> tf.Tensor:
+        """As `FloatProbe.floors`."""
+        return _TOP - ((limits - self._beyond) / self._kernel.unit + self._errors)
+
+
+@_compiled
+def _l1_scores(
+    tiles: tf.Tensor,
+    count: tf.Tensor,
+    codes: tf.Tensor,
+    terms: tf.Tensor,
+    queries: tf.Tensor,
+    starts: tf.Tensor,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """|x - q| is x + q - 2 min(x, q), so each column costs one minimum and one addition."""
+    steps = tf.shape(queries)[0]
+
+    def of_tile(tile: tf.Tensor) -> tf.Tensor:
+        sums, highest = tf.unstack(tf.gather(terms, tile), 2)
+
+        # All the arithmetic is in the loop: XLA would fuse any after it into slower code.
+        def add_step(step: tf.Tensor, total: tf.Tensor) -> tuple[Any, ...]:
+            x, q = tf.gather(codes, tile * steps + step), tf.gather(queries, step)
+            least = functools.reduce(tf.add, [tf.minimum(x[c], q[c, :, None]) for c in range(STEP)])
+            return step + 1, tf.minimum(total + least + least, highest)
+
+        return tf.while_loop(lambda step, _: step < steps, add_step, (0, starts - sums))[1]
+
+    def add_tile(number: tf.Tensor, scores: Any, peaks: Any) -> tuple[Any, ...]:
+        # XLA would compile a slice anew for each tile number, so all indexing is by gather.
+        found = of_tile(tf.gather(tiles, number))
+        peak = tf.reduce_max(tf.reshape(found, [tf.shape(found)[0], -1, BLOCK]), axis=2)
+        return number + 1, scores.write(number, found), peaks.write(number, peak)
+
+    empty = (tf.TensorArray(tf.int16, tf.size(tiles)) for _ in range(2))
+    _, scores, peaks = tf.while_loop(lambda number, *_: number < count, add_tile, (0, *empty))
+    return scores.stack(), peaks.stack()
+
+
+def _l1_scores_of_one(
+    codes: tf.Tensor, terms: tf.Tensor, query: tf.Tensor, start: tf.Tensor
+) -> tf.Tensor:
+    """As `_l1_scores` for one query and every tile. Compiled as one, it is six times slower."""
+    return _from_steps(_sums_of_steps(codes, query), terms, start)
+
+
+@_compiled
+def _sums_of_steps(codes: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+    x = tf.reshape(codes, [-1, tf.shape(query)[0], STEP, tf.shape(codes)[2]])
+    return functools.reduce(tf.add, [tf.minimum(x[:, :, c], query[:, c]) for c in range(STEP)])
+
+
+@_compiled
+def _from_steps(sums: tf.Tensor, terms: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
+    total = tf.reduce_sum(sums, axis=1)
+    return tf.minimum(start - terms[:, 0] + total + total, terms[:, 1])
+
+
+def padded_size(queries: tf.Tensor) -> tf.Tensor:
+    """The batch size that a kernel is compiled for."""
+    sizes = tf.constant(BATCH_SIZES)
+    return tf.reduce_min(tf.where(sizes >= queries, sizes, sizes[-1]))
+
+
+def pad(rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """`rows` with zeros after them, up to this many."""
+    return tf.pad(rows, [[0, size - tf.shape(rows)[0]]] + [[0, 0]] * (rows.shape.rank - 1))
