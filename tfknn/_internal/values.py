@@ -95,10 +95,10 @@ def exactly(batch: np.ndarray, dtype: type) -> np.ndarray | None:
     if batch.dtype == dtype:
         return batch
     with np.errstate(invalid="ignore", over="ignore", under="ignore"):
-        for rows in (batch[:1], batch):  # The first row mostly settles it.
-            if not np.array_equal(converted := rows.astype(dtype), rows):
-                return None
-    return converted
+        if not np.array_equal(batch[:1].astype(dtype), batch[:1]):  # This mostly settles it.
+            return None
+        converted: np.ndarray = batch.astype(dtype)
+    return converted if np.array_equal(converted, batch) else None
 
 
 def as_pixels(queries: tf.Tensor) -> tf.Tensor:

@@ -69,8 +69,8 @@ class Index(tf.Module):
                 f"got {categories!r}"
             )
         self._rankable(self.examples.tensor, "examples")
-        self.identities = ids if isinstance(ids, Ids) else Ids.of(ids, self.size)
-        self._planner = Planner(self.distance, self.examples)
+        self.identities: Ids = ids if isinstance(ids, Ids) else Ids.of(ids, self.size)
+        self._planner: Planner = Planner(self.distance, self.examples)
 
     @property
     def size(self) -> int:

@@ -80,10 +80,11 @@ class Planner:
 
     def inherit(self, other: "Planner", removed: np.ndarray) -> None:
         """Takes over the filter of examples that had these rows too, or lacked our last rows."""
-        stored, self._spent = other._stored, other._spent
+        with other._lock:
+            stored, held, self._spent = other._stored, other._held, other._spent
         if stored is None or self._bound is None:
             return
-        held = other._held - int(np.searchsorted(removed, other._held))
+        held -= int(np.searchsorted(removed, held))
         if 2 * held >= max(self._examples.count, int(tf.size(stored.rows)) // 2):
             self._stored = layout.without(stored, removed) if len(removed) else stored
             if held < self._examples.count:
@@ -167,7 +168,7 @@ class Planner:
         with self._lock:
             if not self._fitted and self._bound:
                 self._stored = building.build(self._space, self._examples.array(), k, compiled=True)
-                self._added, self._fitted = None, True
+                self._added, self._fitted, self._spent = None, True, 0.0
                 _built.add(self._kind)
 
     def _unfiltered(self, queries: tf.Tensor, k: int) -> Neighbors:

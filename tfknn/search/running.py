@@ -145,6 +145,7 @@ def traced(
             )
         return Neighbors(*(tf.gather(part, tf.math.invert_permutation(order)) for part in found))
 
+    # With no queries even a large set counts as small, and k of its rows give the empty answer.
     small = tf.cast(count, tf.int64) * tf.size(examples, tf.int64) <= ONE_CHUNK
     return tf.cond(
         small,

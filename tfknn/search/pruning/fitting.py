@@ -53,8 +53,8 @@ class Trial:
             return placed, bonuses, space.total(tf.gather(placed, nearest) - self.queries[:, None])
 
         chunks = np.array_split(picks, -(-len(picks) * 4 // size))
-        placed, bonuses, distances = zip(*map_in_threads(place, chunks), strict=True)
-        distances = np.sort(np.concatenate(distances, axis=1), axis=1)
+        placed, bonuses, found = zip(*map_in_threads(place, chunks), strict=True)
+        distances = np.sort(np.concatenate(found, axis=1), axis=1)
         rank = min(k * len(picks) // count, distances.shape[1] - 1)
         self.limits = distances[:, rank, None]
         self.sample = learning.without_outliers(tf.concat(placed[:4], 0))

@@ -124,9 +124,9 @@ def _in_tiles(size: int, *runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _boxes(coordinates: np.ndarray, bonuses: np.ndarray | None) -> Boxes:
     """From `[tiles, rows, coordinates]` and `[tiles, rows]`."""
     across = np.ascontiguousarray(coordinates.transpose(2, 0, 1))
-    corners = (tf.constant(corner[:, None]) for corner in (across.min(2), across.max(2)))
+    low, high = (tf.constant(corner[:, None]) for corner in (across.min(2), across.max(2)))
     largest = None if bonuses is None else tf.constant(bonuses.max(axis=1))
-    return Boxes(*corners, largest)
+    return Boxes(low, high, largest)
 
 
 def _similar_together(coordinates: np.ndarray, rows: np.ndarray, leaf: int) -> np.ndarray:

@@ -57,7 +57,7 @@ class _Batch:
         self._metric, self._examples = metric, examples
         self._queries = metric.prepare(queries, examples.dtype)
         self._size = tf.shape(queries)[0]
-        self._pass = filter.start(examples, queries)
+        self._pass: Any = filter.start(examples, queries)
 
     def search(self, k: tf.Tensor) -> Neighbors:
         seed_count = self._pass.spare_seeds + k + k // 2
@@ -96,7 +96,8 @@ class _Batch:
                     hopeful = counts <= most + 16 * seed_count
                     new &= tf.gather(hopeful, queries)
                     open_limits = tf.where(hopeful, limits, -_INFINITY)
-                pairs = self._verify(tiles, rows, *keep(new, queries, slots), limits)
+                queries, slots = keep(new, queries, slots)
+                pairs = self._verify(tiles, rows, queries, slots, limits)
                 better = merge_pairs(best, pairs)
                 tighter = tf.minimum(open_limits, self._pass.limits(better.distances[:, -1]))
                 return better, tighter, counts
@@ -121,8 +122,9 @@ class _Batch:
         def search_round(pending: tf.Tensor, found: Pairs) -> tuple[Any, ...]:
             tiles = tf.sort(pending[:count])
             scores, rows = self._pass.score(tiles)
-            pairs = self._verify(tiles, rows, *scores.at_least(floors)[:2], limits)
-            pairs = keep(pairs.distances <= radius, *pairs)
+            queries, slots, _ = scores.at_least(floors)
+            pairs = self._verify(tiles, rows, queries, slots, limits)
+            pairs = Pairs(*keep(pairs.distances <= radius, *pairs))
             found = Pairs(*(tf.concat(parts, 0) for parts in zip(found, pairs, strict=True)))
             return pending[tf.where(tf.size(found.rows) > most, tf.size(pending), count) :], found
 
