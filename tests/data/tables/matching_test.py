@@ -34,6 +34,12 @@ class MatchingTest(TableTestCase):
         with self.assertRaisesRegex(InputError, "line 2, column size: 'big' is not a number"):
             self.read_test(training, "doors,size\nfew,big\n")
 
+    def test_features_and_a_label_are_not_taken_for_an_id_and_features(self):
+        training = "".join(f"{n + 1},{n / 7},{n / 3},{n % 2}\n" for n in range(12))
+        with self.assertRaisesRegex(InputError, "column 1 may be the id or a feature.*id_column=1"):
+            self.read_test(training, "5,0.5,1\n6,0.25,0\n")
+        self.assertTable(self.read_test(training, "13,0.5,1\n", id_column="1"), [[0.5], [1]], None)
+
     def test_labels_get_the_training_labels_type(self):
         self.assertTable(self.read_test("a,label\n1,x\n2,.5\n", "a,label\n3,.5\n"), [[3]], [".5"])
         with self.assertRaisesRegex(InputError, "test.csv has the label 'x'.*integers"):

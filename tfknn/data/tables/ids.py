@@ -50,6 +50,12 @@ def find(cells: Cells, among: Sequence[int]) -> tuple[list[int], list[int]]:
     return [at for at in is_plain if is_plain[at]], [at for at in is_plain if not is_plain[at]]
 
 
+def look_like(cells: Cells, at: int) -> bool:
+    """Whether a column that should hold ids does look like them."""
+    counts = len(cells.table) >= FEW_ROWS and _counts_the_rows(cells.inferred(at).values)
+    return counts or _names_the_rows(cells, at)
+
+
 def read(cells: Cells, at: int) -> np.ndarray:
     """A column's ids as written: integers if all are spelled as such, and else text."""
     raw = cells.table.as_written(at)

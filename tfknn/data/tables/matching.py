@@ -147,6 +147,13 @@ def _as_trained(cells: Cells, schema: Schema, options: Options) -> _Places:
     found, targets, id_columns = (
         [now[at] for at in places if at in now] for places in (features, targets, id_columns)
     )
+    # A file with the label and no id has as many columns as one with the id and no label.
+    if id_columns and not (targets or options.id_column or ids.look_like(cells, id_columns[0])):
+        raise InputError(
+            f"{table.path} has no header, and {table.names[id_columns[0]]} may be the id or a "
+            f"feature; pass {table.option('id_column', id_columns)} if it is the id, or give just "
+            f"the {schema.size} features"
+        )
     return found, targets, table.chosen([options.id_column]) or id_columns
 
 
