@@ -34,6 +34,8 @@ def read_test(
     cells = Cells(_table(path, schema, options))
     match = _by_header if cells.table.header else _by_place
     places, targets, id_columns = match(cells, schema, options)
+    if id_columns and not (targets or cells.table.header or options.id_column):
+        _refuse_doubtful_id(cells, schema, id_columns[0], words)
     categories = {at for at, name in zip(places, names, strict=True) if name in schema.categories}
     cells.refuse_other_rows(categories)
 
@@ -147,14 +149,20 @@ def _as_trained(cells: Cells, schema: Schema, options: Options) -> _Places:
     found, targets, id_columns = (
         [now[at] for at in places if at in now] for places in (features, targets, id_columns)
     )
-    # A file with the label and no id has as many columns as one with the id and no label.
-    if id_columns and not (targets or options.id_column or ids.look_like(cells, id_columns[0])):
-        raise InputError(
-            f"{table.path} has no header, and {table.names[id_columns[0]]} may be the id or a "
-            f"feature; pass {table.option('id_column', id_columns)} if it is the id, or give just "
-            f"the {schema.size} features"
-        )
     return found, targets, table.chosen([options.id_column]) or id_columns
+
+
+def _refuse_doubtful_id(cells: Cells, schema: Schema, id_place: int, words: bool) -> None:
+    """A file with the label and no id has as many columns as one with the id and no label."""
+    table = cells.table
+    places = [at - (at > id_place) for at in _places(schema.target)]
+    could_be_labels = (is_numeric(cells.inferred(at).values) != words for at in places)
+    if any(could_be_labels) and not ids.look_like(cells, id_place):
+        raise InputError(
+            f"{table.path} has no header, and {table.names[id_place]} may be the id or a feature; "
+            f"pass {table.option('id_column', [id_place])} if it is the id, or give just the "
+            f"{schema.size} features"
+        )
 
 
 def _in_order(
