@@ -25,10 +25,11 @@ def rows(given: Inputs) -> Iterator[str]:
             f"{run.gigabytes:.2f} GB",
             target=goal("under 3 GB", run.gigabytes < 3),
         )
-    workers = _run_workers(2, f"--dataset={given.scratch / '10-1'}")
-    assert workers[0].result["error_ids"] == runs[10, 1].result["error_ids"]
+    workers = _run_workers(2, f"--dataset={given.scratch / '10-1'}", "--test_size=2000")
+    wrong = [row for row in runs[10, 1].result["error_ids"] if row < 2000]
+    assert workers[0].result["error_ids"] == wrong
     peak = max(worker.gigabytes for worker in workers)
-    yield row("600,000 rows on 2 workers: each one's peak", f"{peak:.2f} GB")
+    yield row("600,000 rows, 2,000 queries, 2 workers: each one's peak", f"{peak:.2f} GB")
 
 
 def _write_copies(given: Inputs, train_copies: int, test_copies: int) -> pathlib.Path:
