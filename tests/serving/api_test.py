@@ -148,13 +148,26 @@ class TableTest(tf.test.TestCase):
             predictions = self.client.predict({**name, "instances": rows})[1]["predictions"]
             self.assertEqual({key: [p[key] for p in predictions] for key in outputs}, outputs)
 
-    def test_null_is_a_missing_value(self):
+    def test_null_nan_and_empty_text_are_missing_in_any_column(self):
         def ask(weight, colour):
             return self.client.predict({"instances": [{"weight (g)": weight, "colour": colour}]})
 
         self.assertEqual(ask(None, None)[0], 200)
-        self.assertEqual(ask(None, "red"), ask(math.nan, "red"))
-        self.assertEqual(ask(7, None), ask(7, ""))
+        for missing in (math.nan, ""):
+            self.assertEqual(ask(missing, "red"), ask(None, "red"))
+            self.assertEqual(ask(7, missing), ask(7, None))
+
+    def test_a_column_of_the_wrong_form_is_named_with_the_fix(self):
+        row = {"weight (g)": 7, "colour": "red"}
+        for body, message in (
+            ({"inputs": row}, "weight (g) must be a flat list"),
+            ({"instances": [row | {"colour": ["red"]}]}, "colour must be one value in each"),
+            ({"instances": [row | {"weight (g)": "7"}]}, "float64 numbers, without quotes"),
+            ({"instances": [row | {"colour": 7}]}, "colour must hold strings, in quotes"),
+        ):
+            status, answer = self.client.predict(body)
+            self.assertEqual(status, 400)
+            self.assertIn(message, answer["error"])
 
     def test_an_unused_column_is_ignored_but_a_misspelt_one_is_named(self):
         row = {"weight (g)": 7, "colour": "red", "name": "x"}

@@ -44,6 +44,8 @@ def read_request(body: bytes, signatures: Mapping[str, Signature]) -> PredictReq
         name: tensors.to_array(columns[name], name, dtype, signature.nullable)
         for name, dtype in signature.dtypes.items()
     }
+    if signature.keyed:
+        _check_columns(signature.row_inputs(inputs), rows)
     return PredictRequest(signature, inputs, rows)
 
 
@@ -108,6 +110,15 @@ def _checked_instances(instances: Any) -> list[Any]:
     if len(instances) > MAX_INSTANCES:
         raise InputError(f'there are over {MAX_INSTANCES:,} instances; send them as "inputs"')
     return instances
+
+
+def _check_columns(columns: Arrays, rows: int | None) -> None:
+    for name, column in columns.items():
+        if column.ndim != 1:
+            wanted = (
+                "one value in each instance" if rows else "a flat list with a value for each row"
+            )
+            raise InputError(f"{name} must be {wanted}")
 
 
 def _has_names(value: Any) -> bool:

@@ -41,7 +41,7 @@ def is_base64(value: Any) -> bool:
 def to_array(value: Any, name: str, dtype: np.dtype, nullable: bool = False) -> np.ndarray:
     """Nested lists as an array. Strings are bytes, in an array of objects.
 
-    If `nullable`, null stands for a missing value: NaN, or the empty string.
+    If `nullable`, each of null, NaN and "" is a missing value, among numbers and among strings.
     """
     shape = _shape(value, name)
     rows = [value if shape else [value]]
@@ -52,7 +52,7 @@ def to_array(value: Any, name: str, dtype: np.dtype, nullable: bool = False) -> 
     _check_lists(rows, width, name)
     if nullable and dtype.kind in "fO":
         missing = "" if dtype.kind == "O" else math.nan
-        rows = [[missing if x is None else x for x in row] if None in row else row for row in rows]
+        rows = [[missing if x is None or x == "" or x != x else x for x in row] for row in rows]
     if dtype.kind == "b" and {type(item) for row in rows for item in row} != {bool}:
         raise InputError(f"{name} must hold only true and false, without quotes")
     if dtype.kind == "O":
@@ -63,7 +63,7 @@ def to_array(value: Any, name: str, dtype: np.dtype, nullable: bool = False) -> 
         pack = struct.Struct(f"{width}{dtype.char}").pack
         return np.frombuffer(b"".join(itertools.starmap(pack, rows)), dtype).reshape(shape)
     except (struct.error, OverflowError):
-        raise InputError(f"{name} must be a regular array of {dtype.name} numbers") from None
+        raise InputError(f"{name} must hold only {dtype.name} numbers, without quotes") from None
 
 
 def from_array(array: np.ndarray, name: str) -> Any:
@@ -100,7 +100,9 @@ def _to_bytes(item: Any, name: str) -> bytes:
     try:
         return base64.b64decode(item["b64"], validate=True) if is_base64(item) else item.encode()
     except (AttributeError, TypeError, ValueError):
-        raise InputError(f'{name} must hold strings, or {{"b64": ...}} with valid base64') from None
+        raise InputError(
+            f'{name} must hold strings, in quotes, or {{"b64": ...}} with valid base64'
+        ) from None
 
 
 def _to_text(item: bytes) -> str:
