@@ -40,8 +40,11 @@ class OutputsTest(CommandTest):
         os.makedirs("m/1/variables")
         for name in ("saved_model.pb", "variables/variables.index"):
             pathlib.Path("m/1", name).write_text("the model")
+        pathlib.Path("idx/notes.csv").write_text("the user's own")
         before = self.contents()
         for arguments, path in [
+            ([TABLE], "m/1/saved_model.pb"),
+            (["--dataset=idx"], "idx/notes.csv"),
             *(([TABLE], name) for name in ("t.csv", "hard.csv", "soft.csv", "idx/../t.csv")),
             (["--test_data=t.csv"], "hard.csv"),
             (["sweep", "--dataset=idx"], "idx/t10k-labels-idx1-ubyte.gz"),
@@ -59,7 +62,7 @@ class OutputsTest(CommandTest):
         self.assert_refused(["--output=same", "--report=./same"], "would overwrite --output")
         self.assertEqual(self.contents(), before)
         for _ in range(2):  # Results may live beside the data, and be written again.
-            self.text("--dataset=idx", "--output=idx/results.csv")
+            self.text("--dataset=idx", "--output=idx/results.csv", "--report=idx/results.html")
 
     def test_saved_pictures_replace_no_input_and_join_no_data_set(self):
         os.makedirs("seen")

@@ -216,7 +216,7 @@ class OtherExportsTest(tf.test.TestCase):
                 feed = {signature.inputs[key].name: value for key, value in (rows | more).items()}
                 answers.append(session.run({n: t.name for n, t in signature.outputs.items()}, feed))
         loaded = tf.saved_model.load(path)
-        names = ["my_col_1", "column___", "class_", "k", "Sex", "sex_"]
+        names = ["input_1", "input_2", "input_3", "k", "input_5", "input_6"]
         specs = loaded.signatures["columns"].structured_input_signature[1]
         tensors = {
             n: tf.constant(v, specs[n].dtype) for n, v in zip(names, rows.values(), strict=True)

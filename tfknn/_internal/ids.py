@@ -42,7 +42,7 @@ class Ids:
             text.check_same_kind(new, self.values, "ids")
         if taken := set(new.tolist()).intersection(self.values.tolist()):
             raise InputError(
-                f"the id {min(taken)!r} is already in use; remove it first, or give other `ids`"
+                f"the id {min(taken)!r} is already in use; remove it first, or give other ids"
             )
         values = np.concatenate([self.values, new]) if count else self.values
         return type(self)(

@@ -111,6 +111,8 @@ def _figures(score: Score) -> list[tuple[str, str]]:
             ("MAE", console.quantities(score.mae)),
             ("RMSE", console.quantities(score.rmse)),
             ("R²", f"{score.r2:.4f}"),
+            *[("targets", "each figure is the mean over the targets; --report gives each")]
+            * (score.truth[0].size > 1),
         ]
     top5 = score.top5_accuracy
     return [

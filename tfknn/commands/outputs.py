@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -24,8 +25,10 @@ Columns = list[tuple[str, Sequence[Any]]]
 # The flags that name a file to write, and those that name a folder to write in.
 _FILES = ("output", "report", "save_flags")
 _FOLDERS = ("save_pictures", "log_dir")
-# No reader of a folder opens these, so a run may write its results there again.
-_RESULT_SUFFIXES = (".csv", ".html", ".flags")
+# How the files that commands write begin. A run may replace such a file beside the data.
+_RESULT = re.compile(
+    rb'example,label|source,row|finding,|# .*tfknn|(?s:.*)"generator" content="tfknn'
+)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -70,7 +73,7 @@ def check_folder(flag: str, folder: str | Path) -> None:
 
 
 def check_not_read(arguments: Arguments, flag: str, *paths: Path) -> None:
-    """Refuses to replace a file that the run reads, under any of its names."""
+    """Refuses to replace a file that the run reads under any name, or one in data or an export."""
     existing = [_resolved(path) for path in paths if os.path.isfile(path)]
     if not existing:
         return
@@ -80,9 +83,16 @@ def check_not_read(arguments: Arguments, flag: str, *paths: Path) -> None:
     files = [*arguments.flag_files, *(file for path in data for file in _files_read(path))]
     read = {_identity(file) for file in files if os.path.isfile(file)}
     for path in existing:
-        inside = path.suffix not in _RESULT_SUFFIXES and any(map(path.is_relative_to, folders))
-        if _identity(path) in read or (inside and not _is_stream(path)):
-            raise InputError(f"--{flag} would overwrite {path}, which this run uses; name another")
+        if _identity(path) in read:
+            reason = "which this run uses"
+        elif any((folder / "saved_model.pb").exists() for folder in path.parents):
+            reason = "which is part of an export"
+        elif any(map(path.is_relative_to, folders)):
+            reason = "which is in a folder that this run reads"
+        else:
+            continue
+        if _identity(path) in read or not (_is_stream(path) or _is_result(path)):
+            raise InputError(f"--{flag} would overwrite {path}, {reason}; name another")
 
 
 def write(path: str | Path, content: str | bytes) -> None:
@@ -117,9 +127,14 @@ def spread(name: str, values: np.ndarray, targets: Sequence[str] = ()) -> Column
 
 
 def _defused(cells: list[Any]) -> list[Any]:
-    texts = {cell for cell in cells if isinstance(cell, str)}
+    texts = {cell for cell in cells if isinstance(cell, str)} - {"+", "-"}  # A sign is no formula.
     quoted = {text: f"'{text}" for text in texts if text.lstrip(" ").startswith(_FORMULA_STARTS)}
     return [quoted.get(cell, cell) for cell in cells] if quoted else cells
+
+
+def _is_result(path: Path) -> bool:
+    with file_errors(path), path.open("rb") as file:
+        return _RESULT.match(file.read(400)) is not None
 
 
 def _data_paths(arguments: Arguments) -> list[str]:

@@ -1,10 +1,11 @@
 """Traces a model's signatures and writes them, with its variables, as a SavedModel."""
 
+import collections
 import keyword
 import os
 import pathlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -30,19 +31,16 @@ def export(source: Model | Index, model_dir: str | os.PathLike[str]) -> str:
     return str(versions.save_next_version(write, model_dir))
 
 
-def python_names(names: Iterable[str]) -> dict[str, str]:
+def python_names(names: Collection[str]) -> dict[str, str]:
     """A distinct identifier for each input's name: a loaded signature takes keyword arguments."""
-    identifiers: dict[str, str] = {}
-    taken = {*keyword.kwlist, "self"}
-    for name in names:
-        identifier = re.sub(r"[^A-Za-z0-9_]", "_", name)
-        if not identifier[:1].isalpha():
-            identifier = "column_" + identifier
-        while identifier.lower() in taken or keyword.iskeyword(identifier):
-            identifier += "_"
-        taken.add(identifier.lower())
-        identifiers[name] = identifier
-    return identifiers
+    counts = collections.Counter(name.lower() for name in names)
+
+    def is_plain(name: str) -> bool:
+        reserved = keyword.iskeyword(name) or keyword.iskeyword(name.lower())
+        fits = re.fullmatch(r"(?ai)(?!(self|input_\d+)$)[a-z]\w*", name)
+        return bool(fits) and not reserved and counts[name.lower()] == 1
+
+    return {name: name if is_plain(name) else f"input_{n}" for n, name in enumerate(names, 1)}
 
 
 def _trace(signature: signatures.Signature) -> Any:
