@@ -230,6 +230,15 @@ class FiltersTest(tf.test.TestCase):
                 self.assert_first(index.search(rows[:count], 4), first, 4, "l1")
                 self.assert_first(traced(rows[:count]), first, 4, "l1")
 
+    def test_a_few_queries_compare_short_points(self):
+        rows, short = self.floats(), products.FloatProducts(short_width=4)
+        expected = reference.search(rows[8:], rows[:QUERIES], 5, "dot")
+        with forced("portable"), mock.patch.object(fitting, "float_kernel", return_value=short):
+            index = tfknn.Index(rows[8:], "dot")
+            for count in (2, QUERIES):
+                first = [part[:count] for part in expected]
+                self.assert_first(index.search(rows[:count], 5), first, 5, "dot")
+
     def test_without_xla_or_with_a_slow_one_the_portable_filter_runs(self):
         rows = self.pixels()
         for name, answer in [("has_xla", False), ("_is_fast", False)]:

@@ -59,7 +59,9 @@ def of_pairs(
 
     def of_chunk(chunk: slice) -> tf.Tensor:
         ours = tf.gather(queries[0], queries[1][chunk])
-        return tf.reshape(measure(ours, tf.gather(examples[0], examples[1][chunk, None])), [-1])
+        with tf.control_dependencies([ours]):  # Else another core takes one of the two gathers.
+            theirs = tf.gather(examples[0], examples[1][chunk, None])
+        return tf.reshape(measure(ours, theirs), [-1])
 
     size = _at_least_1(tf.shape(examples[0])[1])
     return map_chunks(of_chunk, tf.size(examples[1]), size, dtype)

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfknn.search.pruning import fitting, layout, pixels
-from tfknn.search.pruning.bounds import WholeRows
+from tfknn.search.pruning.bounds import Bound, WholeRows
 from tfknn.search.pruning.int8 import Int8Products
 from tfknn.search.pruning.int16 import BATCH_SIZES
 from tfknn.search.pruning.products import FloatProducts
@@ -35,23 +35,22 @@ def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled |
     with tf.device("/CPU:0"):
         compiled = compiled and has_xla()
         trial = fitting.Trial(space, examples, k, compiled and pixels.suit(space, examples))
+        lay_out = functools.partial(layout.build, space, examples=examples, trial=trial)
+        bound: Bound | None
         if space.squared:
             if compiled and examples.shape[1] >= 64 and int8_rate() >= _LEAST_INT8_RATE:
                 bound = fitting.principal_components(trial, int8_rate())
                 if kernel := fitting.int8_kernel(trial, bound):
-                    return layout.build(space, bound, kernel, examples, trial)
+                    return lay_out(bound, kernel)
             bound = fitting.principal_components(trial, rate=1)
-            return layout.build(space, bound, FloatProducts(), examples, trial)
-        if compiled:
-            sums = fitting.group_sums(trial)
-            stored = layout.build(space, sums, fitting.int16_kernel(trial, sums), examples, trial)
-            if _is_fast(stored, trial):
-                return stored
-            trial.refines_pixels = False
-        codes = fitting.unary_codes(trial)
-        return (
-            None if codes is None else layout.build(space, codes, FloatProducts(), examples, trial)
-        )
+        else:
+            if compiled:
+                bound = fitting.group_sums(trial)
+                if _is_fast(stored := lay_out(bound, fitting.int16_kernel(trial, bound)), trial):
+                    return stored
+                trial.refines_pixels = False
+            bound = fitting.unary_codes(trial)
+        return None if bound is None else lay_out(bound, fitting.float_kernel(trial, bound))
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from tfknn.search.pruning import bounds, learning
 from tfknn.search.pruning.bounds import Bound
 from tfknn.search.pruning.int8 import Int8Products
 from tfknn.search.pruning.int16 import STEP, Int16Differences
+from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Boxes
 
@@ -21,12 +22,16 @@ _THRESHOLD_SAMPLES = 4
 _WIDTHS = (16, 32, 48, 64, 96, 128, 160, 192, 256)
 _GROUP_COUNTS = (32, 64, 128, 192, 384)
 _SKETCH_WIDTH = 352
+_SHORT_WIDTH = 63
 _INTERVALS = 8
 
 # Rough costs, in a kernel's steps for one column of one pair: of a survivor, and of its columns.
 _SURVIVOR_COST = 3000
 _COLUMN_COST = 30
 _PIXEL_COST = 12
+# For a lone query: of reading one column of a point from memory, and of refining a survivor.
+_READING_COST = 10
+_REFINING_COST = 8000
 # A scan's cost for one column under L1.
 _SCAN_COST = 20
 
@@ -71,6 +76,11 @@ class Trial:
         return float(
             np.mean(boxes.gaps(self.space, bound.coordinates(self.queries)) <= self.limits)
         )
+
+    def share_kept(self, bound: Bound, width: int) -> float:
+        """The share of the rows that a matmul of the points' first coordinates cannot rule out."""
+        ours, theirs = (bound.summarise(x).points[:, :width] for x in (self.queries, self._rows))
+        return self._share(ours, theirs, squared=True)
 
     def cheapest(self, choices: Iterable[Bound], whole_cost: float, rate: float) -> Bound | None:
         """The best of ever wider bounds; None if using all the columns would cost less."""
@@ -118,7 +128,7 @@ def principal_components(trial: Trial, rate: float) -> Bound:
             if trial.refines_pixels:
                 yield bounds.PrincipalComponents(basis[:, : width - 1], None)
             else:
-                yield bounds.PrincipalComponents(basis, tf.constant(width - 2))
+                yield bounds.PrincipalComponents(basis[:, : 2 * width + 32], tf.constant(width - 2))
 
     whole = bounds.WholeRows()
     rotated = bounds.PrincipalComponents(basis, None) if columns == basis.shape[1] else whole
@@ -145,13 +155,22 @@ def unary_codes(trial: Trial) -> Bound | None:
     edges = np.linspace(low, high, _INTERVALS + 1, dtype=np.float32)
     edges = tf.constant(np.maximum.accumulate(edges))
     middles = tf.reduce_mean(tf.minimum(tf.maximum(sketches[:, None], edges[:-1]), edges[1:]), 0)
-    basis = learning.principal_axes(bounds.unary_codes(sketches, edges, middles), 192)
+    basis = learning.principal_axes(bounds.unary_codes(sketches, edges, middles), 192, 3)
 
     def choices() -> Iterator[Bound]:
         for width in sorted({min(width - 1, basis.shape[1]) for width in (16, 32, 64, 128, 192)}):
             yield bounds.UnaryCodes(sums, edges, middles, basis[:, :width])
 
     return trial.cheapest(choices(), columns * _SCAN_COST, rate=1)
+
+
+def float_kernel(trial: Trial, bound: Bound) -> FloatProducts:
+    """The portable kernel, with short points too if a lone query would gain by them."""
+    points = bound.summarise(trial.queries).points
+    saved = (points.shape[1] - _SHORT_WIDTH) * _READING_COST
+    if saved <= 0 or trial.share_kept(bound, _SHORT_WIDTH) * _REFINING_COST > saved:
+        return FloatProducts()
+    return FloatProducts(_SHORT_WIDTH)
 
 
 def int16_kernel(trial: Trial, bound: Bound) -> Int16Differences:

@@ -9,7 +9,7 @@ from tfknn._internal.loops import ceil_div, map_in_threads
 from tfknn._internal.memory import require_memory
 from tfknn._internal.variables import as_tensor, blank_array
 from tfknn.search.pruning import products
-from tfknn.search.pruning.bounds import Bound, UnaryCodes
+from tfknn.search.pruning.bounds import Bound
 from tfknn.search.pruning.fitting import Trial
 from tfknn.search.pruning.scores import BLOCK, PADDING
 from tfknn.search.pruning.space import Space
@@ -44,12 +44,13 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
     common, spare = (np.flatnonzero((copies < _COPIES_IN_PLACE) == it) for it in (True, False))
     spare = spare[np.argsort(copies[spare], kind="stable")]
 
+    has_sketches = bound.summarise(trial.queries).sketches is not None
     has_bonuses = space.bonuses(tf.constant(examples[:1])) is not None
     rows, real = _in_tiles(size, _similar_together(coordinates, common, size), spare)
     boxes: Boxes | None = _boxes(coordinates[rows], bonuses[rows] if has_bonuses else None)
     if trial.share_needed(bound, boxes) > _MOST_TILES_NEEDED:
         # A loose bound leaves many survivors, which are quicker to find if they share blocks.
-        boxes, leaf = None, BLOCK if isinstance(bound, UnaryCodes) else size
+        boxes, leaf = None, BLOCK if has_sketches else size
         shuffled, each = np.random.default_rng(0).permutation(common), _GROUP_TILES * size
         groups = (shuffled[start : start + each] for start in range(0, len(common), each))
         ordered = np.concatenate([_similar_together(coordinates, some, leaf) for some in groups])
@@ -80,7 +81,7 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
         array[len(rows) :] = 0
     parts = [as_tensor(array) for array in arrays]
     sketches = None
-    if bound.summarise(trial.queries).sketches is not None:
+    if has_sketches:
         sketches = tf.reshape(parts[-1], [-1, parts.pop().shape[-1]])
     return Tiled(
         space,

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-_GROUPING_PAIRS = 1024
+_GROUPING_PAIRS = 2048
 
 
 def without_outliers(sample: tf.Tensor) -> tf.Tensor:
@@ -18,7 +18,7 @@ def squared_distances(queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     return ours[:, None] + tf.matmul(-2 * queries, rows, transpose_b=True) + theirs
 
 
-def principal_axes(sample: tf.Tensor, width: int) -> tf.Tensor:
+def principal_axes(sample: tf.Tensor, width: int, rounds: int = 2) -> tf.Tensor:
     """`[columns, width]` orthonormal axes, near the directions of most variance, best first.
 
     This is randomised PCA (Halko, Martinsson and Tropp, 2011).
@@ -27,7 +27,7 @@ def principal_axes(sample: tf.Tensor, width: int) -> tf.Tensor:
     centred = tf.math.divide_no_nan(centred, tf.reduce_max(tf.abs(centred)))
     width = min(width, sample.shape[1])
     axes = np.random.default_rng(0).standard_normal((sample.shape[1], width))
-    for _ in range(2):
+    for _ in range(rounds):
         along = tf.matmul(centred, axes.astype(np.float32))
         turned = tf.cast(tf.matmul(centred, along, transpose_a=True), tf.float64)
         axes = tf.linalg.qr(turned).q.numpy()

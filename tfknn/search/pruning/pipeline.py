@@ -69,35 +69,47 @@ class _Batch:
             tiles = tf.sort(pending[:count])
             scores, rows = self._pass.score(tiles)
             floors = self._floors(limits)
-            passing = tf.reduce_sum(tf.cast(scores.blocks_at_least(floors), tf.float32))
 
             def with_seeds() -> tuple[Any, ...]:
                 seed_scores, slots = scores.highest(seed_count)
                 seeds = tf.where(seed_scores >= floors[:, None], tf.gather(rows, slots), NO_ROW)
-                better, tighter = self._with_seeds(best, limits, tiles, slots, seeds)
+                refine = (
+                    functools.partial(self._pass.refine, tiles, rows)
+                    if self._pass.refines
+                    else None
+                )
+                better, tighter = self._with_seeds(best, limits, refine, slots, seeds)
                 return better, tighter, seed_scores[:, -1], slots[:, -1]
 
             def without_seeds() -> tuple[Any, ...]:
                 return best, limits, tf.fill([self._size], _INFINITY), tf.fill([self._size], -1)
 
-            loose = passing > tf.cast(2 * seed_count * self._size, tf.float32)
-            loose |= tf.reduce_max(limits) == _INFINITY
+            def many_pass() -> tf.Tensor:
+                passing = tf.reduce_sum(tf.cast(scores.blocks_at_least(floors), tf.float32))
+                return passing > tf.cast(2 * seed_count * self._size, tf.float32)
+
+            unbounded = tf.reduce_max(limits) == _INFINITY
+            loose = tf.cond(unbounded, lambda: unbounded, many_pass)
             best, limits, last_score, last_slot = tf.cond(loose, with_seeds, without_seeds)
 
             def with_survivors() -> tuple[Any, ...]:
-                queries, slots, found = scores.at_least(floors)
-                last = tf.gather(last_score, queries)
-                new = (found < last) | ((found == last) & (slots > tf.gather(last_slot, queries)))
+                queries, slots = scores.at_least(floors)
                 counts, open_limits = seen, limits
                 if most is not None:
                     counts += tf.math.unsorted_segment_sum(
-                        tf.cast(new, tf.int32), queries, self._size
+                        tf.ones_like(queries), queries, self._size
                     )
-                    hopeful = counts <= most + 16 * seed_count
-                    new &= tf.gather(hopeful, queries)
-                    open_limits = tf.where(hopeful, limits, -_INFINITY)
-                queries, slots = keep(new, queries, slots)
-                pairs = self._verify(tiles, rows, queries, slots, limits)
+                    hopeless = counts > most + 16 * seed_count
+                    open_limits = tf.where(hopeless, -_INFINITY, limits)
+                    queries, slots = tf.cond(
+                        tf.reduce_any(hopeless),
+                        lambda: keep(~tf.gather(hopeless, queries), queries, slots),
+                        lambda: [queries, slots],
+                    )
+                queries, slots = self._refined(tiles, rows, queries, slots, limits)
+                found, last = scores.of(queries, slots), tf.gather(last_score, queries)
+                new = (found < last) | ((found == last) & (slots > tf.gather(last_slot, queries)))
+                pairs = self._verify(queries, tf.where(new, tf.gather(rows, slots), NO_ROW))
                 better = merge_pairs(best, pairs)
                 tighter = tf.minimum(open_limits, self._pass.limits(better.distances[:, -1]))
                 return better, tighter, counts
@@ -122,8 +134,9 @@ class _Batch:
         def search_round(pending: tf.Tensor, found: Pairs) -> tuple[Any, ...]:
             tiles = tf.sort(pending[:count])
             scores, rows = self._pass.score(tiles)
-            queries, slots, _ = scores.at_least(floors)
-            pairs = self._verify(tiles, rows, queries, slots, limits)
+            queries, slots = scores.at_least(floors)
+            queries, slots = self._refined(tiles, rows, queries, slots, limits)
+            pairs = self._verify(queries, tf.gather(rows, slots))
             pairs = Pairs(*keep(pairs.distances <= radius, *pairs))
             found = Pairs(*(tf.concat(parts, 0) for parts in zip(found, pairs, strict=True)))
             return pending[tf.where(tf.size(found.rows) > most, tf.size(pending), count) :], found
@@ -136,7 +149,7 @@ class _Batch:
         self,
         best: Neighbors,
         limits: tf.Tensor,
-        tiles: tf.Tensor,
+        refine: Any,
         slots: tf.Tensor,
         seeds: tf.Tensor,
     ) -> tuple[Neighbors, tf.Tensor]:
@@ -145,14 +158,13 @@ class _Batch:
         def taking(chosen: Any, best: Neighbors, limits: tf.Tensor) -> tuple[Neighbors, tf.Tensor]:
             rows = tf.where(chosen, seeds, NO_ROW)
             far = no_neighbors(self._size, tf.shape(rows)[1]).distances
-            best = merge(best, Neighbors(_of_lists(self._measure, far, rows), rows))
+            best = merge(best, Neighbors(_of_lists(self._measure, far, rows, rows != NO_ROW), rows))
             return best, tf.minimum(limits, self._pass.limits(best.distances[:, -1]))
 
-        if not self._pass.refines:
+        if refine is None:
             return taking(True, best, limits)
         # Those with the best tighter bounds go first, and then rule most of the others out.
-        refine = functools.partial(self._pass.refine, tiles)
-        refined = _of_lists(refine, tf.fill(tf.shape(seeds), _INFINITY), slots, seeds)
+        refined = _of_lists(refine, tf.fill(tf.shape(seeds), _INFINITY), slots, seeds != NO_ROW)
         few = tf.minimum(tf.shape(best.indices)[1], tf.shape(seeds)[1])
         first = refined <= tf.minimum(-tf.nn.top_k(-refined, few).values[:, -1], limits)[:, None]
         best, limits = taking(first, best, limits)
@@ -164,20 +176,23 @@ class _Batch:
     def _floors(self, limits: tf.Tensor) -> tf.Tensor:
         return tf.maximum(self._pass.floors(limits), PADDING / 2)
 
-    def _verify(
+    def _refined(
         self,
         tiles: tf.Tensor,
         rows: tf.Tensor,
         queries: tf.Tensor,
         slots: tf.Tensor,
         limits: tf.Tensor,
-    ) -> Pairs:
-        """The true distances of those pairs that no tighter bound rules out."""
-        rows = tf.gather(rows, slots)
-        queries, slots, rows = keep(rows != NO_ROW, queries, slots, rows)
-        if self._pass.refines:
-            near = self._pass.refine(tiles, queries, slots, rows) <= tf.gather(limits, queries)
-            queries, rows = keep(near, queries, rows)
+    ) -> list[tf.Tensor]:
+        """The queries and slots of those pairs that no tighter bound rules out."""
+        if not self._pass.refines:
+            return [queries, slots]
+        near = self._pass.refine(tiles, rows, queries, slots) <= tf.gather(limits, queries)
+        return keep(near, queries, slots)
+
+    def _verify(self, queries: tf.Tensor, rows: tf.Tensor) -> Pairs:
+        """The true distances of those pairs that have a row."""
+        queries, rows = keep(rows != NO_ROW, queries, rows)
         return Pairs(queries, rows, self._measure(queries, rows))
 
     def _measure(self, queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -185,10 +200,10 @@ class _Batch:
         return of_pairs(measure, (self._queries, queries), (self._examples, rows), tf.float64)
 
 
-def _of_lists(of_pairs: Any, blank: tf.Tensor, *lists: tf.Tensor) -> tf.Tensor:
-    """Applies a function of pairs to `[queries, count]` lists, wherever the last has a row."""
-    places = tf.where(lists[-1] != NO_ROW)
-    found = of_pairs(tf.cast(places[:, 0], tf.int32), *(tf.gather_nd(x, places) for x in lists))
+def _of_lists(of_pairs: Any, blank: tf.Tensor, lists: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """Applies a function of pairs to `[queries, count]` lists, where `mask` is true."""
+    places = tf.where(mask)
+    found = of_pairs(tf.cast(places[:, 0], tf.int32), tf.gather_nd(lists, places))
     return tf.tensor_scatter_nd_update(blank, places, found)
 
 

@@ -34,7 +34,9 @@ def distances(
     ours, theirs = (tf.pad(rows, [[0, -count % size]]) for _, rows in (queries, examples))
 
     def of_chunk(chunk: slice) -> tf.Tensor:
-        return kernel(tf.gather(queries[0], ours[chunk]), tf.gather(examples[0], theirs[chunk]))
+        first = tf.gather(queries[0], ours[chunk])
+        with tf.control_dependencies([first]):  # As in `exhaustive.of_pairs`.
+            return kernel(first, tf.gather(examples[0], theirs[chunk]))
 
     sums = tf.cond(
         count > 0,

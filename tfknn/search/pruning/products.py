@@ -10,24 +10,35 @@ import tensorflow as tf
 from tfknn.search.pruning.bounds import Summary, sum_error
 from tfknn.search.pruning.scores import Scores
 
+# For up to this many queries, reading whole points can cost more than a shorter bound loses.
+_FEW_QUERIES = 4
+
 
 class FloatProducts(NamedTuple):
     """The score of a query q and an example x is 2 q.x - |x|², which is |q|² - |q - x|²."""
 
+    short_width: int = 0  # If not 0, a few queries compare only this many of the coordinates.
     targets: tf.Tensor | None = None  # [tiles, width + 1, rows]
+    short_targets: tf.Tensor | None = None
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """What to store for `[tiles, rows, width]` points, with an entry for each tile."""
-        targets = tf.concat([points, offsets(points, bonuses)[..., None]], axis=2)
-        return (tf.transpose(targets, [0, 2, 1]),)
+        forms = [points, points[..., : self.short_width]] if self.short_width else [points]
+        targets = (tf.concat([form, offsets(form, bonuses)[..., None]], axis=2) for form in forms)
+        return tuple(tf.transpose(each, [0, 2, 1]) for each in targets)
 
-    def holding(self, tiles: int, targets: tf.Tensor) -> "FloatProducts":
+    def holding(self, tiles: int, *targets: tf.Tensor) -> "FloatProducts":
         """The kernel that holds what `encode` gave, of which the first `tiles` are real."""
-        return FloatProducts(targets)
+        return FloatProducts(self.short_width, *targets)
 
     def probe(self, queries: Summary, most_scores: int) -> "FloatProbe":
         """The kernel, made ready to give a batch of queries about so many scores at a time."""
-        return FloatProbe(self.targets, queries, most_scores)
+        if not self.short_width:
+            return FloatProbe(self.targets, queries, most_scores)
+        few = tf.shape(queries.points)[0] <= _FEW_QUERIES
+        targets = tf.cond(few, lambda: self.short_targets, lambda: self.targets)
+        points = queries.points[:, : tf.shape(targets)[1] - 1]
+        return FloatProbe(targets, queries._replace(points=points), most_scores)
 
 
 class FloatProbe:

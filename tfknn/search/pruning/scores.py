@@ -47,17 +47,22 @@ class Scores:
         scores, places = tf.nn.top_k(scores, tf.minimum(count, searched * BLOCK))
         return scores, tf.gather(blocks, places // BLOCK, batch_dims=1) * BLOCK + places % BLOCK
 
-    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The queries, slots and scores of the pairs that reach `[queries]` floors.
+    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The queries and slots of the pairs that reach `[queries]` floors.
 
         They come tile by tile, so that queries which need the same rows find them in the cache.
         """
         tiles, queries, blocks = true_places(self.blocks_at_least(floors))
         scores = self._gather(tiles, queries, blocks)
-        reached = tf.where(scores >= tf.gather(floors, queries)[:, None])
-        hits, lanes = tf.unstack(tf.cast(reached, tf.int32), 2, axis=1)
+        hits, lanes = true_places(scores >= tf.gather(floors, queries)[:, None])
         slots = tf.gather((tiles * self._each + blocks) * BLOCK, hits) + lanes
-        return tf.gather(queries, hits), slots, tf.gather_nd(scores, reached)
+        return tf.gather(queries, hits), slots
+
+    def of(self, queries: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
+        """The scores of some pairs."""
+        rows = self._each * BLOCK
+        places = (slots // rows * self._stride + queries) * rows + slots % rows
+        return tf.cast(tf.gather(tf.reshape(self._blocks, [-1]), places), tf.float32)
 
     def _gather(self, tiles: tf.Tensor, queries: tf.Tensor, blocks: tf.Tensor) -> tf.Tensor:
         places = (tiles * self._stride + queries) * self._each + blocks

@@ -137,18 +137,19 @@ class TiledPass:
         return self._probe.score(tiles), tf.reshape(tf.gather(self._stored.rows, tiles), [-1])
 
     def refine(
-        self, tiles: tf.Tensor, queries: tf.Tensor, slots: tf.Tensor, rows: tf.Tensor
+        self, tiles: tf.Tensor, rows: tf.Tensor, queries: tf.Tensor, slots: tf.Tensor
     ) -> tf.Tensor:
         """Tighter bounds of some pairs, to compare with the same limits."""
         stored, size = self._stored, tf.shape(self._stored.rows)[1]
-        slots = tf.gather(tf.reshape(tiles[:, None] * size + tf.range(size), [-1]), slots)
+        places = tf.gather(tf.reshape(tiles[:, None] * size + tf.range(size), [-1]), slots)
         if self._whole_pixels:
+            rows = tf.minimum(tf.gather(rows, slots), tf.shape(self._examples)[0] - 1)
             found = pixels.distances(stored.space, (self._queries, queries), (self._examples, rows))
         else:
             found = of_pairs(
                 lambda ours, theirs: stored.space.total(tf.reshape(theirs, tf.shape(ours)) - ours),
                 (self._probe.summary.sketches, queries),
-                (stored.sketches, slots),
+                (stored.sketches, places),
                 tf.float32,
             )
-        return found if stored.bonuses is None else found - tf.gather(stored.bonuses, slots)
+        return found if stored.bonuses is None else found - tf.gather(stored.bonuses, places)
