@@ -23,9 +23,9 @@ _SETTINGS = {
 
 
 def ready_index(task: Task, metric: str, k: int = 5, **options: int) -> tfknn.Index:
-    """An index of a task's examples, with the filter that its queries repay."""
+    """An index of a task's examples, with its fastest filter built."""
     index = tfknn.Index(task.examples, metric, **options)
-    index.prepare(len(task.queries), k)
+    index.prepare(10**6 // k, k)
     return index
 
 

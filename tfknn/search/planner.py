@@ -25,7 +25,8 @@ from tfknn.search.pruning.tiled import Tiled
 from tfknn.search.selection import Neighbors, Pairs, merge
 
 # Rough seconds of one core. Only their ratios matter, and only to within a factor of two or so.
-_BRUTE_FORCE_ELEMENT = 1e-9
+_FLOAT32_ELEMENT = 1.2e-9
+_FLOAT64_ELEMENT = 3e-9
 _BRUTE_FORCE_PAIR = 3e-8
 _MATMUL_ELEMENT = 3e-11
 _FILTER_CALL = 1e-3
@@ -188,16 +189,14 @@ class Planner:
         return Scan(self._space) if scans else None
 
     def _brute_force_seconds(self, count: int) -> float:
-        return (
-            count
-            * self._examples.count
-            * (self._examples.columns * _BRUTE_FORCE_ELEMENT + _BRUTE_FORCE_PAIR)
-        )
+        whole = self._examples.values.dtype == tf.uint8 and self._metric.whole_terms
+        each = self._examples.columns * (_FLOAT32_ELEMENT if whole else _FLOAT64_ELEMENT)
+        return count * self._examples.count * (each + _BRUTE_FORCE_PAIR)
 
     def _unfiltered_seconds(self, count: int) -> float:
         """Those of a scan, which reads the examples once for each batch."""
         squared = self._bound is not None and self._bound.space != "l1"
-        each = _MATMUL_ELEMENT if squared else _BRUTE_FORCE_ELEMENT / 2
+        each = _MATMUL_ELEMENT if squared else _FLOAT32_ELEMENT * 0.7
         pairs = count * self._examples.count * (self._examples.columns * each + each * 32)
         batches = 1 + count // BATCH_SIZES[-1]
         return pairs + (self._brute_force_seconds(1) / 2 + _FILTER_CALL) * batches

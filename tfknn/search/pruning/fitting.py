@@ -42,6 +42,7 @@ class Trial:
     def __init__(self, space: Space, examples: np.ndarray, k: int, refines_pixels: bool) -> None:
         self.refines_pixels = refines_pixels
         count, columns = examples.shape
+        self._count = count
         size = min(_SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // columns, 256))
         picks = np.random.default_rng(0).permutation(count)[: size * _THRESHOLD_SAMPLES]
         asked, picks = np.split(picks, [min(_TRIAL_QUERIES, count // 2)])
@@ -87,7 +88,9 @@ class Trial:
         best, least, columns = None, whole_cost, self.sample.shape[1]
         for bound in choices:
             ours, theirs = bound.summarise(self.queries), bound.summarise(self._rows)
-            cost = ours.points.shape[1] / rate
+            cost = ours.points.shape[1] * (
+                1 / rate + columns / self._count
+            )  # To score; to project.
             verified = self._share(ours.points, theirs.points, ours.sketches is not None)
             if ours.sketches is not None:
                 cost += verified * (_SURVIVOR_COST + ours.sketches.shape[1] * _COLUMN_COST)
@@ -142,7 +145,10 @@ def group_sums(trial: Trial) -> bounds.GroupSums:
     counts = [count for count in _GROUP_COUNTS if 2 * count <= columns]
     choices = (bounds.GroupSums(grouping.groups(count), coarse) for count in counts)
     best = trial.cheapest(choices, columns + STEP / 2, rate=1.2)
-    return best if isinstance(best, bounds.GroupSums) else bounds.GroupSums(None, coarse)
+    if isinstance(best, bounds.GroupSums):
+        return best
+    trial.refines_pixels = False  # The kernel compares whole rows already.
+    return bounds.GroupSums(None, coarse)
 
 
 def unary_codes(trial: Trial) -> Bound | None:
