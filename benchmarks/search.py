@@ -58,11 +58,9 @@ class Contest:
         self._task, self._k = task, k
         self._name = f"{task.name}, {metric.replace('l', 'L')}" + f", k={k}" * (k != 5)
         self._single = task.queries.astype(np.float32)
-        # The first build in a process also compiles. `settings` shows what that costs.
-        seconds, self._index = min(
-            (timed(lambda: ready_index(task, metric, k)) for _ in range(2)),
-            key=lambda built: built[0],
-        )
+        seconds, self._index = timed(lambda: ready_index(task, metric, k))
+        if task.examples.nbytes < 10**8 and metric == "l1":  # The first build also compiled.
+            seconds, self._index = timed(lambda: ready_index(task, metric, k))
         check(task, self._index, k)
         self._built = {"tfknn": (seconds, self._index.search)}
         rows = task.examples.astype(np.float32)

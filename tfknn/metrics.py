@@ -207,8 +207,8 @@ class Minkowski(Metric):
         sizes = tf.abs(self.differences(queries, examples))
         # Powers of shares of the largest difference neither overflow nor all vanish.
         largest = tf.reduce_max(sizes, axis=-1, keepdims=True)
-        total = tf.reduce_sum(tf.math.divide_no_nan(sizes, largest) ** self.p, axis=-1)
-        return _rounded(largest[..., 0] * total ** (1 / self.p))
+        total = tf.reduce_sum(_power(tf.math.divide_no_nan(sizes, largest), self.p), axis=-1)
+        return _rounded(largest[..., 0] * _power(total, 1 / self.p))
 
     def lower_bound(self, columns: int) -> LowerBound:
         # Hölder's inequality, over the most one-hot columns that can differ.
@@ -265,6 +265,13 @@ def _lengths(rows: tf.Tensor, rounded: bool = True) -> tf.Tensor:
         lambda: tf.where(tiny, plain(rows * up) * down, lengths),
         lambda: lengths,
     )
+
+
+def _power(values: tf.Tensor, exponent: float) -> tf.Tensor:
+    """`tf.pow` rounds differently past the last whole SIMD vector, so no value is left there."""
+    count = tf.size(values)
+    powers = tf.pad(tf.reshape(values, [-1]), [[0, -count % 64]]) ** exponent
+    return tf.reshape(powers[:count], tf.shape(values))
 
 
 def _rounded(sums: tf.Tensor) -> tf.Tensor:

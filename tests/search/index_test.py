@@ -161,6 +161,11 @@ class LivingIndexTest(SearchCase):
         with self.assertRaisesRegex(tfknn.InputError, "must be a number"):
             index.within([[0, 0]], np.nan)
 
+    def test_a_tables_columns_go_by_name(self):
+        index = tfknn.Index({"a": [0.5, 9], "b": [9, 0.5]}).add({"b": [5], "a": [20]})
+        index = pickle.loads(pickle.dumps(index))
+        self.assertAllEqual(index.search({"b": [9, 5], "a": [0, 19]}, 1).indices, [[0], [2]])
+
     def test_an_index_pickles(self):
         index = tfknn.Index([[0.5, 1], [2, 2]], "minkowski", p=3, ids=[7, 9], categories=1)
         again = pickle.loads(pickle.dumps(index))

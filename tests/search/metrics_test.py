@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import tensorflow as tf
 from scipy.spatial.distance import cdist
@@ -83,6 +85,14 @@ class MetricsTest(tf.test.TestCase):
                 index.search(rows, 1)
             with self.assertRaisesRegex(tf.errors.InvalidArgumentError, message):
                 tf.function(index.search, autograph=False)(tf.constant(np.array(rows)), 1)
+
+    def test_a_distance_does_not_depend_on_its_place_in_a_batch(self):
+        queries, rows = self.random.normal(size=(2, 201, 3))
+        with mock.patch.object(metrics, "_rounded", tf.identity):
+            for name, p in CASES:
+                metric = metrics.create(name, p)
+                alone = [measure(metric, queries[:1], rows[n : n + 1])[0, 0] for n in range(40)]
+                self.assertAllEqual(alone, measure(metric, queries, rows)[0, :40], name)
 
     def test_bad_options(self):
         for arguments, message in [

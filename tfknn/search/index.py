@@ -5,13 +5,14 @@ import importlib
 import math
 import numbers
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfknn import metrics
-from tfknn._internal import values
+from tfknn._internal import frames, values
 from tfknn._internal.batches import Data, batches
 from tfknn._internal.examples import Examples, require
 from tfknn._internal.graphs import refuse_forked_child
@@ -43,6 +44,8 @@ class Index(tf.Module):
         ids: a distinct integer or string for each row; by default the row numbers.
         categories: how many of the last columns hold category codes, which are whole numbers.
             They count as one-hot columns would.
+        columns: the columns' names, by which tables of queries are matched; by default those of
+            the examples, if they are a table.
 
     Raises:
         InputError: for a bad option, or examples that cannot be ranked exactly.
@@ -56,10 +59,14 @@ class Index(tf.Module):
         p: float = 2.0,
         ids: Any = None,
         categories: int = 0,
+        columns: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.distance = metrics.create(metric, p, categories)
         self.metric, self.p, self.categories = metric, float(p), categories
+        named = frames.is_table(examples) and not columns
+        self.columns = tuple(frames.column_names(examples) if named else columns)
+        examples = self._by_name(examples)
         self.examples = examples if isinstance(examples, Examples) else Examples(examples)
         if not isinstance(categories, numbers.Integral) or not (
             0 <= categories <= self.examples.columns
@@ -82,6 +89,7 @@ class Index(tf.Module):
         """Each example's id, so that `index.ids[indices]` names the neighbours."""
         return self.identities.values
 
+    @tf.autograph.experimental.do_not_convert
     def search(self, queries: Data, k: int | tf.Tensor = 5) -> Neighbors:
         """Finds each query's neighbours. This also works inside a `tf.function`.
 
@@ -95,7 +103,7 @@ class Index(tf.Module):
         Raises:
             InputError: for bad queries or a bad k, or an answer that would not fit in memory.
         """
-        k = check_k(k, self.size)
+        k, queries = check_k(k, self.size), self._by_name(queries)
         if tf.executing_eagerly() and (shape := getattr(queries, "shape", ())):
             self.prepare(shape[0], int(k))
         return self.examples.map_queries(lambda checked: self.search_checked(checked, k), queries)
@@ -131,7 +139,7 @@ class Index(tf.Module):
         if not tf.executing_eagerly():
             raise InputError("`within` cannot be traced; call it outside the tf.function")
         parts, total = [], 0
-        for batch in batches(queries, "queries"):
+        for batch in batches(self._by_name(queries), "queries"):
             checked, found = self._rankable(self.examples.check(batch), "queries"), []
             for pairs in self._planner.within(checked, float(radius), MOST_WITHIN):
                 found.append(pairs)
@@ -175,8 +183,10 @@ class Index(tf.Module):
         Raises:
             InputError: for bad examples, or an id that is in use.
         """
-        joined = self.examples.joined(examples)
-        other = self._like(joined, self.identities.extended(ids, joined.count - self.size))
+        joined = self.examples.joined(self._by_name(examples))
+        other = self._constructor()(
+            joined, ids=self.identities.extended(ids, joined.count - self.size)
+        )
         other._planner.inherit(self._planner, removed=np.arange(0))
         return other
 
@@ -195,7 +205,7 @@ class Index(tf.Module):
         """
         rows = self.identities.rows_of(ids)
         identities = self.identities.without(rows)
-        other = self._like(self.examples.without(rows), identities)
+        other = self._constructor()(self.examples.without(rows), ids=identities)
         other._planner.inherit(self._planner, removed=rows)
         return other
 
@@ -216,11 +226,14 @@ class Index(tf.Module):
         return list(self._traced)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"p": self.p, "ids": self.identities, "categories": self.categories}
-        return functools.partial(Index, **options), (self.examples, self.metric)
+        return functools.partial(self._constructor(), ids=self.identities), (self.examples,)
 
-    def _like(self, examples: Examples, ids: Ids) -> "Index":
-        return Index(examples, self.metric, p=self.p, ids=ids, categories=self.categories)
+    def _constructor(self) -> Any:
+        names = ("metric", "p", "categories", "columns")
+        return functools.partial(Index, **{name: getattr(self, name) for name in names})
+
+    def _by_name(self, rows: Data) -> Data:
+        return frames.as_array(rows, self.columns) if frames.is_table(rows) else rows
 
     def _rankable(self, rows: tf.Tensor, name: str) -> tf.Tensor:
         if self.distance.smallest == values.SMALLEST:  # `Examples` has checked that.

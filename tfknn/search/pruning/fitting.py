@@ -23,6 +23,7 @@ _WIDTHS = (16, 32, 48, 64, 96, 128, 160, 192, 256)
 _GROUP_COUNTS = (32, 64, 128, 192, 384)
 _SKETCH_WIDTH = 352
 _SHORT_WIDTH = 63
+_WIDEST_ROTATION = 1024  # Its cost grows as the cube.
 _INTERVALS = 8
 
 # Rough costs, in a kernel's steps for one column of one pair: of a survivor, and of its columns.
@@ -42,7 +43,7 @@ class Trial:
     def __init__(self, space: Space, examples: np.ndarray, k: int, refines_pixels: bool) -> None:
         self.refines_pixels = refines_pixels
         count, columns = examples.shape
-        self._count = count
+        self._count, self._whole = count, examples.dtype == np.uint8
         size = min(_SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // columns, 256))
         picks = np.random.default_rng(0).permutation(count)[: size * _THRESHOLD_SAMPLES]
         asked, picks = np.split(picks, [min(_TRIAL_QUERIES, count // 2)])
@@ -95,7 +96,7 @@ class Trial:
             if ours.sketches is not None:
                 cost += verified * (_SURVIVOR_COST + ours.sketches.shape[1] * _COLUMN_COST)
                 verified = min(verified, self._share(ours.sketches[:32], theirs.sketches, False))
-            passes = 3 if self.space.bound.unit_length else 1
+            passes = 4 if self.space.bound.unit_length else 1 if self._whole else 2
             each = _PIXEL_COST if self.refines_pixels else _COLUMN_COST * passes
             cost += verified * (_SURVIVOR_COST + columns * each)
             if cost < least:
@@ -195,6 +196,8 @@ def int8_kernel(trial: Trial, bound: Bound) -> Int8Products | None:
     """The int8 kernel; None if its rounding would let too many rows through."""
     ours, theirs = (bound.summarise(rows).points for rows in (trial.queries, trial.sample))
     width = ours.shape[1]
+    if width > _WIDEST_ROTATION:
+        return None
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width))).Q
     kernel = Int8Products(tf.constant(rotation, tf.float32))
     _, _, lengths, errors = kernel.quantise(ours)

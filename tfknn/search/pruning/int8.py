@@ -62,9 +62,9 @@ class Int8Probe:
         """As `FloatProbe.score`."""
         chosen = pad(tiles, self.most_tiles)
         codes = tf.gather(self._kernel.codes, chosen, axis=1)
-        scores, peaks = _scores(
-            codes, tf.gather(self._kernel.terms, chosen), self._codes, self._terms
-        )
+        scores = _scores(codes, tf.gather(self._kernel.terms, chosen), self._codes, self._terms)
+        # A peak must be one of its block's scores to the last bit, and XLA may compute them twice.
+        peaks = tf.reduce_max(tf.reshape(scores, [tf.shape(scores)[0], -1, BLOCK]), axis=2)
         blocks = tf.size(tiles) * tf.shape(self._kernel.terms)[2] // BLOCK
         return Scores(scores[None], peaks[None, : tf.size(self._sizes), :blocks])
 
@@ -76,11 +76,10 @@ class Int8Probe:
 @tf.function(jit_compile=True, autograph=False)
 def _scores(
     codes: tf.Tensor, terms: tf.Tensor, queries: tf.Tensor, doubled: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
+) -> tf.Tensor:
     """Rounding changes a dot product by at most each one's error times the other's length."""
     query_units, query_lengths, query_errors = tf.unstack(doubled, 3)
     units, lengths, errors, offsets = (tf.reshape(term, [-1]) for term in tf.unstack(terms, 4, 1))
     rows = tf.reshape(codes, [tf.shape(codes)[0], -1])
     dots = tf.cast(tf.matmul(queries, rows, output_type=tf.int32), tf.float32)
-    scores = dots * query_units * units + query_errors * lengths + query_lengths * errors + offsets
-    return scores, tf.reduce_max(tf.reshape(scores, [tf.shape(scores)[0], -1, BLOCK]), axis=2)
+    return dots * query_units * units + query_errors * lengths + query_lengths * errors + offsets

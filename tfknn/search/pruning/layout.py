@@ -17,7 +17,7 @@ from tfknn.search.pruning.tiled import Boxes, Kernel, Tiled
 from tfknn.search.selection import NO_ROW
 
 _TILE_ROWS = 15 * BLOCK  # A power of two would slow the matmul.
-_CHUNK_ELEMENTS = 2**19
+_CHUNK_ELEMENTS = 2**21
 # Past this many, copies of a row go to the last tiles, which only a larger k reads.
 _COPIES_IN_PLACE = 8
 # Boxes are kept if a single query needs less than this share of the tiles.
