@@ -19,8 +19,7 @@ def distances(metric: Metric, queries: tf.Tensor, examples: tf.Tensor) -> tf.Ten
 
 
 def search(metric: Metric, queries: tf.Tensor, examples: tf.Tensor, k: tf.Tensor) -> Neighbors:
-    """The k nearest of `[rows, columns]` examples for each of `[queries, columns]`."""
-    queries = metric.prepare(queries, examples.dtype)
+    """The k nearest of `[rows, columns]` examples for each of the prepared queries."""
     found = distances(metric, queries, tf.expand_dims(examples, 0))
     closeness, indices = tf.nn.top_k(-found, k)  # Of equal values, it takes the lowest index.
     return Neighbors(-closeness, indices)

@@ -14,8 +14,8 @@ CHUNK_ELEMENTS = 2**17
 
 
 def search(metric: Metric, queries: tf.Tensor, examples: tf.Tensor, k: tf.Tensor) -> Neighbors:
-    """As `brute_force.search`."""
-    rows = tf.shape(examples)[0]
+    """As `brute_force.search`, for queries that are not yet prepared."""
+    rows, queries = tf.shape(examples)[0], metric.prepare(queries, examples.dtype)
     chunk_rows = tf.maximum(CHUNK_ELEMENTS // tf.shape(examples)[1], 4 * k)
 
     def of_queries(some: slice) -> Neighbors:

@@ -22,7 +22,7 @@ from tfknn.search.pruning.int16 import BATCH_SIZES
 from tfknn.search.pruning.scan import Scan
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Tiled
-from tfknn.search.selection import Neighbors, Pairs, merge
+from tfknn.search.selection import Neighbors, Pairs, merge, no_neighbors
 
 # Rough seconds of one core. Only their ratios matter, and only to within a factor of two or so.
 _FLOAT32_ELEMENT = 1.2e-9
@@ -95,6 +95,12 @@ class Planner:
     def search(self, queries: tf.Tensor, k: int) -> Neighbors:
         """The neighbours, found eagerly."""
         metric, examples, count = self._metric, self._examples.tensor, queries.shape[0]
+        if not count:
+            return no_neighbors(0, k)
+        if self._brute_force_seconds(count) < _FILTER_CALL:
+            return running.in_one_chunk(
+                metric, examples.dtype, self._widened, queries, tf.constant(k)
+            )
         stored, added = self._plan(count, k)
         if stored is None or k > self._examples.count - (added._examples.count if added else 0):
             return self._unfiltered(queries, k)
@@ -136,6 +142,12 @@ class Planner:
     @property
     def _held(self) -> int:
         return self._examples.count - (self._added._examples.count if self._added else 0)
+
+    @functools.cached_property
+    def _widened(self) -> tf.Tensor:
+        """The examples of a small set as floats. Casting pixels takes a third of its search."""
+        examples = self._examples.tensor
+        return tf.cast(examples, tf.float32) if examples.dtype == tf.uint8 else examples
 
     @functools.cached_property
     def _space(self) -> Space:

@@ -35,11 +35,18 @@ ONE_CHUNK = 2**19
 _CALL_ELEMENTS = 2**29
 _BUG = "tfknn has a bug: a bound lost a neighbour"
 
-_brute_force = shared_graph(brute_force.search)
 _exhaustive = shared_graph(exhaustive.search)
 _exhaustive_within = shared_graph(exhaustive.within)
 _filtered = shared_graph(pipeline.search)
 _filtered_within = shared_graph(pipeline.within)
+
+
+@shared_graph
+def in_one_chunk(
+    metric: Metric, stored: tf.DType, examples: tf.Tensor, queries: tf.Tensor, k: tf.Tensor
+) -> Neighbors:
+    """Plain brute force. The examples may have been widened from the type they are `stored` in."""
+    return brute_force.search(metric, metric.prepare(queries, stored), examples, k)
 
 
 def search(
@@ -47,8 +54,6 @@ def search(
 ) -> Neighbors:
     """The neighbours, found eagerly by a filter or by brute force. See `pipeline.search`."""
     count = queries.shape[0]
-    if filter is None and count * examples.shape[0] * examples.shape[1] <= ONE_CHUNK:
-        return _brute_force(metric, queries, examples, tf.constant(k))
     of_batch = functools.partial(search_batch, metric, filter, examples, k=k)
     batches = _batches(filter, examples, queries)
     if len(batches) == 1:
@@ -149,7 +154,9 @@ def traced(
     small = tf.cast(count, tf.int64) * tf.size(examples, tf.int64) <= ONE_CHUNK
     return tf.cond(
         small,
-        lambda: _brute_force(metric, queries, examples[: tf.where(count > 0, ONE_CHUNK, k)], k),
+        lambda: in_one_chunk(
+            metric, examples.dtype, examples[: tf.where(count > 0, ONE_CHUNK, k)], queries, k
+        ),
         lambda: tf.cond(count > _FEW_QUERIES // 2, in_batches, lambda: of_batch(queries)),
     )
 

@@ -24,6 +24,8 @@ _COPIES_IN_PLACE = 8
 _MOST_TILES_NEEDED = 0.2
 # Without boxes, rows are dealt into groups of about a round, each of them a fair sample.
 _GROUP_TILES = 128
+# Sorting more rows than this into blocks takes longer than it saves.
+_MOST_FINELY_SORTED = 2**18
 
 
 def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, trial: Trial) -> Tiled:
@@ -50,7 +52,7 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
     boxes: Boxes | None = _boxes(coordinates[rows], bonuses[rows] if has_bonuses else None)
     if trial.share_needed(bound, boxes) > _MOST_TILES_NEEDED:
         # A loose bound leaves many survivors, which are quicker to find if they share blocks.
-        boxes, leaf = None, BLOCK if has_sketches else size
+        boxes, leaf = None, BLOCK if has_sketches and count <= _MOST_FINELY_SORTED else size
         shuffled, each = np.random.default_rng(0).permutation(common), _GROUP_TILES * size
         groups = (shuffled[start : start + each] for start in range(0, len(common), each))
         ordered = np.concatenate([_similar_together(coordinates, some, leaf) for some in groups])
