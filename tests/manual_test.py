@@ -74,7 +74,8 @@ class ManualTest(CommandTest, parameterized.TestCase):
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
-            for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            prose = BLOCK.sub("", page.read_text())
+            for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
                 target = page.parent / file if file else page
                 self.assertTrue(target.exists(), f"{page.name}: {file}")
                 if anchor:

@@ -1,4 +1,4 @@
-"""scikit-learn's neighbour estimators, on tfknn's search. They need the `sklearn` extra.
+"""scikit-learn's neighbour estimators, on tfknn's search.
 
 Each is a subclass of scikit-learn's own, so its arguments, checks, votes and graphs are theirs.
 `algorithm`, `leaf_size` and `n_jobs` are accepted and change nothing. The metrics are minkowski

@@ -187,7 +187,8 @@ class OtherExportsTest(tf.test.TestCase):
 
     def test_an_index_exports_without_labels(self):
         examples = np.float32(np.random.default_rng(0).normal(size=(30, 4)))
-        index = tfknn.Index(examples, "minkowski", p=3, ids=[f"doc {n}" for n in range(30)])
+        table = dict(zip("abcd", examples.T, strict=True))
+        index = tfknn.Index(table, "minkowski", p=3, ids=[f"doc {n}" for n in range(30)])
         path = index.export(self.create_tempdir().full_path)
         loaded, expected = tf.saved_model.load(path), index.search(examples[:6])
         answer = loaded.signatures["serving_default"](inputs=examples[:6])
@@ -196,6 +197,7 @@ class OtherExportsTest(tf.test.TestCase):
         again = tfknn.load(path)
         self.assertAllEqual(again.search(examples[:6]), expected)
         self.assertAllEqual(again.ids, index.ids)
+        self.assertEqual(again.columns, index.columns)
 
     def test_a_table_goes_by_its_own_column_names_in_a_session(self):
         table = {

@@ -35,6 +35,7 @@ Settings = dict[str, Any]
 # Gives a stored array by its name.
 Read = Callable[[str], np.ndarray]
 
+_INDEX_OPTIONS = ("metric", "p", "categories", "columns")
 _MODELS: dict[str, type[Model]] = {kind.task: kind for kind in (Classifier, Regressor)}
 
 
@@ -81,7 +82,7 @@ def settings_of(source: Model | Index) -> Settings:
         "next_id": ids.next_number,
     }
     if isinstance(source, Index):
-        options = {"metric": source.metric, "p": source.p, "categories": source.categories}
+        options = {name: getattr(source, name) for name in _INDEX_OPTIONS}
         return common | options | {"task": INDEX_TASK, "k": min(ModelConfig.k, source.size)}
     names = dict(source.metadata.class_names)
     if isinstance(source, Classifier):
@@ -135,7 +136,7 @@ def rebuild(settings: Settings, read: Read) -> Model | Index:
     values = read("ids") if settings["has_ids"] else np.arange(rows)
     ids = Ids(values, settings["has_ids"], settings["next_id"])
     if settings["task"] == INDEX_TASK:
-        options = {name: settings[name] for name in ("metric", "p", "categories")}
+        options = {name: settings[name] for name in _INDEX_OPTIONS}
         return Index(examples, ids=ids, **options)
     config, metadata = ModelConfig.from_names(settings), Metadata.from_names(settings)
     table = None
