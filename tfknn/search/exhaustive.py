@@ -63,7 +63,7 @@ def of_pairs(
             theirs = tf.gather(examples[0], examples[1][chunk, None])
         return tf.reshape(measure(ours, theirs), [-1])
 
-    size = _at_least_1(tf.shape(examples[0])[1])
+    size = 2 * _at_least_1(tf.shape(examples[0])[1])  # Gathers gain little from the cache.
     return map_chunks(of_chunk, tf.size(examples[1]), size, dtype)
 
 

@@ -140,11 +140,10 @@ def traced(
         return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
 
     def in_batches() -> Neighbors:
-        order = (
-            tf.argsort(_homes(filter, queries)) if isinstance(filter, Tiled) else tf.range(count)
-        )
         size = ceil_div(count, 2 * ceil_div(count, 2 * _BATCH))
         with tf.device("/CPU:0"):
+            tiled = isinstance(filter, Tiled)
+            order = tf.argsort(_homes(filter, queries)) if tiled else tf.range(count)
             found = map_chunks_on_all_cores(
                 lambda chunk: of_batch(tf.gather(queries, order[chunk])), count, size
             )

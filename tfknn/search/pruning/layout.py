@@ -48,15 +48,18 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
 
     has_sketches = bound.summarise(trial.queries).sketches is not None
     has_bonuses = space.bonuses(tf.constant(examples[:1])) is not None
-    rows, real = _in_tiles(size, _similar_together(coordinates, common, size), spare)
+    span = 1
+    rows, real = _in_tiles(size, span, _similar_together(coordinates, common, size), spare)
     boxes: Boxes | None = _boxes(coordinates[rows], bonuses[rows] if has_bonuses else None)
     if trial.share_needed(bound, boxes) > _MOST_TILES_NEEDED:
         # A loose bound leaves many survivors, which are quicker to find if they share blocks.
         boxes, leaf = None, BLOCK if has_sketches and count <= _MOST_FINELY_SORTED else size
-        shuffled, each = np.random.default_rng(0).permutation(common), _GROUP_TILES * size
+        group = ceil_div(len(common), size * ceil_div(len(common), size * _GROUP_TILES))
+        shuffled, each = np.random.default_rng(0).permutation(common), group * size
         groups = (shuffled[start : start + each] for start in range(0, len(common), each))
         ordered = np.concatenate([_similar_together(coordinates, some, leaf) for some in groups])
-        rows, real = _in_tiles(size, ordered, spare)
+        span = group if isinstance(kernel, products.FloatProducts) else 1
+        rows, real = _in_tiles(size, span, ordered, spare)
     means = tf.constant(coordinates[rows[: None if boxes else _GROUP_TILES, ::8]].mean(axis=1).T)
 
     def encode(start: int) -> list[tf.Tensor]:
@@ -81,6 +84,10 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
     list(map_in_threads(store, range(0, len(rows), tiles_each)))
     for array in arrays:
         array[len(rows) :] = 0
+    if isinstance(kernel, products.FloatProducts):
+        kernel = kernel._replace(span=tf.constant(span))
+        for at in range(len(arrays) - has_sketches):
+            arrays[at] = products.in_runs(arrays[at][: len(rows)], span)
     parts = [as_tensor(array) for array in arrays]
     sketches = None
     if has_sketches:
@@ -116,10 +123,10 @@ def _bonuses(space: Space, bound: Bound, rows: tf.Tensor) -> tf.Tensor | None:
     )
 
 
-def _in_tiles(size: int, *runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`[tiles, size]` rows, each run padded with its last row, and which of them are no padding."""
+def _in_tiles(size: int, span: int, *runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`[tiles, size]` rows, each list padded to whole spans of tiles, and which are no padding."""
     runs = tuple(run for run in runs if len(run))
-    rows = [np.pad(run, (0, -len(run) % size), mode="edge") for run in runs]
+    rows = [np.pad(run, (0, -len(run) % (size * span)), mode="edge") for run in runs]
     real = [np.arange(len(padded)) < len(run) for padded, run in zip(rows, runs, strict=True)]
     return np.concatenate(rows).reshape(-1, size), np.concatenate(real).reshape(-1, size)
 

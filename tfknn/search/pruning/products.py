@@ -5,6 +5,7 @@ A kernel stores the examples' points in tiles, and scores the tiles that a batch
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfknn.search.pruning.bounds import Summary, sum_error
@@ -12,13 +13,19 @@ from tfknn.search.pruning.scores import Scores
 
 # For up to this many queries, reading whole points can cost more than a shorter bound loses.
 _FEW_QUERIES = 4
+# Runs of this many rows are scored one at a time, as a plain matmul is faster than a batched one.
+_LONG_RUN = 2**14
 
 
 class FloatProducts(NamedTuple):
-    """The score of a query q and an example x is 2 q.x - |x|², which is |q|² - |q - x|²."""
+    """The score of a query q and an example x is 2 q.x - |x|², which is |q|² - |q - x|².
+
+    The points of each *run* of consecutive tiles are one matrix, and are scored together.
+    """
 
     short_width: int = 0  # If not 0, a few queries compare only this many of the coordinates.
-    targets: tf.Tensor | None = None  # [tiles, width + 1, rows]
+    span: tf.Tensor | None = None  # The tiles in a run.
+    targets: tf.Tensor | None = None  # [runs, width + 1, rows]
     short_targets: tf.Tensor | None = None
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -29,16 +36,24 @@ class FloatProducts(NamedTuple):
 
     def holding(self, tiles: int, *targets: tf.Tensor) -> "FloatProducts":
         """The kernel that holds what `encode` gave, of which the first `tiles` are real."""
-        return FloatProducts(self.short_width, *targets)
+        return FloatProducts(self.short_width, self.span, *targets)
 
     def probe(self, queries: Summary, most_scores: int) -> "FloatProbe":
         """The kernel, made ready to give a batch of queries about so many scores at a time."""
         if not self.short_width:
-            return FloatProbe(self.targets, queries, most_scores)
+            return FloatProbe(self.targets, self.span, queries, most_scores)
         few = tf.shape(queries.points)[0] <= _FEW_QUERIES
         targets = tf.cond(few, lambda: self.short_targets, lambda: self.targets)
         points = queries.points[:, : tf.shape(targets)[1] - 1]
-        return FloatProbe(targets, queries._replace(points=points), most_scores)
+        return FloatProbe(targets, self.span, queries._replace(points=points), most_scores)
+
+
+def in_runs(targets: np.ndarray, span: int) -> np.ndarray:
+    """Lays `[tiles, width, rows]` out as `[runs, width, span * rows]`, in the same memory."""
+    runs = targets.reshape(-1, span, *targets.shape[1:])
+    for run in runs if span > 1 else ():
+        run[:] = run.transpose(1, 0, 2).reshape(run.shape)
+    return runs.reshape(len(runs), targets.shape[1], -1)
 
 
 class FloatProbe:
@@ -49,22 +64,33 @@ class FloatProbe:
         most_tiles: how many tiles one call of `score` takes.
     """
 
-    def __init__(self, targets: tf.Tensor, queries: Summary, most_scores: int) -> None:
-        self._targets = targets
-        self._probes = tf.pad(2 * queries.points, [[0, 0], [0, 1]], constant_values=1)[None]
+    def __init__(
+        self, targets: tf.Tensor, span: tf.Tensor, queries: Summary, most_scores: int
+    ) -> None:
+        self._targets, self._span = targets, span
+        self._probes = tf.pad(2 * queries.points, [[0, 0], [0, 1]], constant_values=1)
         self.summary, self._sizes = after_expanding(queries)
-        each = tf.maximum(tf.shape(queries.points)[0], 1) * tf.shape(targets)[2]
-        self.most_tiles = tf.maximum(most_scores // each, 1)
+        count, rows = tf.maximum(tf.shape(queries.points)[0], 1), tf.shape(targets)[2]
+        singly = (count > _FEW_QUERIES) & (rows >= _LONG_RUN)
+        self.most_tiles = span * tf.where(singly, 1, tf.maximum(most_scores // (count * rows), 1))
 
     def score(self, tiles: tf.Tensor) -> Scores:
-        """The scores for tiles with these ascending numbers."""
-        first, end = tiles[0], tiles[-1] + 1
-        targets = tf.cond(
-            end - first == tf.size(tiles),
-            lambda: self._targets[first:end],  # This is no copy.
-            lambda: tf.gather(self._targets, tiles),
-        )
-        return Scores(tf.matmul(self._probes, targets))
+        """The scores for whole runs of tiles with these ascending numbers."""
+        runs = tiles[:: self._span] // self._span
+        first, end = runs[0], runs[-1] + 1
+
+        def several() -> tf.Tensor:
+            targets = tf.cond(
+                end - first == tf.size(runs),
+                lambda: self._targets[first:end],  # This is no copy.
+                lambda: tf.gather(self._targets, runs),
+            )
+            return tf.matmul(self._probes[None], targets)
+
+        def one() -> tf.Tensor:
+            return tf.expand_dims(tf.matmul(self._probes, self._targets[first]), 0)
+
+        return Scores(tf.cond(tf.size(runs) == 1, one, several))
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """The least that a row scores if its point is within a query's limit."""

@@ -50,9 +50,9 @@ class Scores:
     def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The queries and slots of the pairs that reach `[queries]` floors.
 
-        They come tile by tile, so that queries which need the same rows find them in the cache.
+        They come block by block, so that queries which need the same rows find them in the cache.
         """
-        tiles, queries, blocks = true_places(self.blocks_at_least(floors))
+        tiles, blocks, queries = true_places(tf.transpose(self.blocks_at_least(floors), [0, 2, 1]))
         scores = self._gather(tiles, queries, blocks)
         hits, lanes = true_places(scores >= tf.gather(floors, queries)[:, None])
         slots = tf.gather((tiles * self._each + blocks) * BLOCK, hits) + lanes

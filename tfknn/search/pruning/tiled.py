@@ -95,7 +95,10 @@ class TiledPass:
     def plan(self, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The tiles that can hold one of k neighbours, best first, and how many to begin with."""
         boxes, rows = self._stored.boxes, self._stored.rows
-        tiles = tf.cast(tf.where(self._stored.copies < k)[:, 0], tf.int32)
+        span = getattr(self._stored.kernel, "span", 1)  # A run is taken whole.
+        needed = tf.reduce_any(tf.reshape(self._stored.copies < k, [-1, span]), axis=1)
+        tiles = tf.cast(tf.where(needed), tf.int32) * span + tf.range(span)
+        tiles = tf.reshape(tiles, [-1])
         if boxes is None:
             return tiles, self.most_tiles
         queries, width = tf.unstack(tf.shape(self._probe.summary.points, tf.int64), 2)
