@@ -2,6 +2,7 @@ import _thread
 import concurrent.futures
 import itertools
 import pickle
+import signal
 from unittest import mock
 
 import numpy as np
@@ -120,6 +121,9 @@ class PlanningTest(SearchCase):
         self.assertIsNotNone(index._planner._stored)
 
     def test_an_interrupt_ends_a_long_search_after_the_running_batches(self):
+        # A process that a shell started in the background ignores SIGINT.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGINT, before)
         index, search, calls = (
             tfknn.Index(np.zeros((2000, 50)), "hamming"),
             running.search_batch,
