@@ -248,3 +248,12 @@ class FiltersTest(tf.test.TestCase):
             stored = index._planner._stored
             self.assertIsInstance(stored.kernel, products.FloatProducts)
             self.assertFalse(stored.refines_pixels)
+
+    def test_kernels_are_timed_where_int8_is_fast_and_where_it_is_not(self):
+        rates = []
+        for float_steps in (np.inf, 0):
+            with mock.patch.object(building, "_float_steps_a_second", return_value=float_steps):
+                rates.append(building.int8_rate.__wrapped__())
+        self.assertEqual(rates[0], 1)
+        self.assertNotEqual(rates[1], 1)
+        self.assertGreater(rates[1], 0)

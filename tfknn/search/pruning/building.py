@@ -83,7 +83,7 @@ def int8_rate() -> float:
         held = kernel.holding(len(tiles), *kernel.encode(points, points[..., 0]))
         return _seconds(functools.partial(held.probe(queries, 2**23).score, tiles))
 
-    return seconds(FloatProducts()) / seconds(Int8Products(tf.eye(points.shape[2])))
+    return seconds(FloatProducts(span=tf.constant(1))) / seconds(Int8Products(tf.eye(points.shape[2])))
 
 
 @tf.function(jit_compile=True, autograph=False)
