@@ -46,6 +46,12 @@ def map_chunks(function: ChunkFunction, total: tf.Tensor, size: Any, dtype: Any 
     return tf.nest.pack_sequence_as(dtype, joined)
 
 
+def while_loop(condition: Any, step: Any, start: tuple[Any, ...]) -> Any:
+    """As `tf.while_loop`, one step at a time, on tensors whose sizes may change."""
+    shapes = tf.nest.map_structure(lambda part: tf.TensorShape([None] * part.shape.rank), start)
+    return tf.while_loop(condition, step, start, shapes, parallel_iterations=1)
+
+
 def map_in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """As `map`, eagerly, with one item on each core. An exception cancels those not begun."""
     items = list(items)

@@ -24,9 +24,9 @@ from tfknn.search.pruning.int16 import BATCH_SIZES
 from tfknn.search.pruning.pipeline import Filter
 from tfknn.search.pruning.scan import Scan
 from tfknn.search.pruning.tiled import Tiled
-from tfknn.search.selection import NO_ROW, Neighbors, Pairs
+from tfknn.search.selection import NO_ROW, Neighbors, Pairs, updated
 
-_BATCH = BATCH_SIZES[-1]
+_BATCH = 128
 # Up to this many queries are one batch, which saves starting threads.
 _FEW_QUERIES = BATCH_SIZES[1]
 # Up to this many differences, brute force needs no chunks.
@@ -55,7 +55,7 @@ def search(
     """The neighbours, found eagerly by a filter or by brute force. See `pipeline.search`."""
     count = queries.shape[0]
     of_batch = functools.partial(search_batch, metric, filter, examples, k=k)
-    batches = _batches(filter, examples, queries)
+    batches = _batches(filter, examples, queries, k)
     if len(batches) == 1:
         return of_batch(queries)
     rows = np.asarray(memoryview(queries))
@@ -98,7 +98,7 @@ def within(
         return pairs._replace(queries=tf.gather(batch.astype(np.int32), pairs.queries))
 
     largest = max(most // examples.shape[0], 1) if filter is None else _BATCH
-    return map_in_threads(of_batch, _batches(filter, examples, queries, largest))
+    return map_in_threads(of_batch, _batches(filter, examples, queries, 1, largest))
 
 
 def or_else(
@@ -108,8 +108,7 @@ def or_else(
 
     def complete() -> Neighbors:
         missing = tf.where(found.indices[:, -1] == NO_ROW)
-        parts = zip(found, other_search(tf.gather(queries, missing[:, 0])), strict=True)
-        return Neighbors(*(tf.tensor_scatter_nd_update(old, missing, new) for old, new in parts))
+        return updated(found, missing, other_search(tf.gather(queries, missing[:, 0])))
 
     if tf.executing_eagerly():
         return complete() if NO_ROW in np.asarray(memoryview(found.indices)) else found
@@ -140,7 +139,8 @@ def traced(
         return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
 
     def in_batches() -> Neighbors:
-        size = ceil_div(count, 2 * ceil_div(count, 2 * _BATCH))
+        largest = filter.batch_size(k) if isinstance(filter, Tiled) else _BATCH
+        size = ceil_div(count, 2 * ceil_div(count, 2 * largest))
         with tf.device("/CPU:0"):
             tiled = isinstance(filter, Tiled)
             order = tf.argsort(_homes(filter, queries)) if tiled else tf.range(count)
@@ -161,7 +161,7 @@ def traced(
 
 
 def _batches(
-    filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, largest: int = 8 * _BATCH
+    filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: int, largest: int = 1024
 ) -> list[np.ndarray]:
     """The queries' numbers in batches: as many for each core, and with near queries together."""
     count, size = queries.shape[0], examples.shape[0] * examples.shape[1]
@@ -172,9 +172,9 @@ def _batches(
     elif count <= _FEW_QUERIES:
         return [np.arange(count)]
     else:
-        largest = _BATCH
+        largest = int(filter.batch_size(k)) if isinstance(filter, Tiled) else _BATCH
     parts = min(cores() * ceil_div(count, cores() * largest), count)
-    if parts > cores() and isinstance(filter, Tiled):
+    if parts > cores() and isinstance(filter, Tiled) and (filter.boxes or largest == _BATCH):
         chunks = map_in_threads(
             lambda at: filter.homes(queries[at : at + 512]), range(0, count, 512)
         )

@@ -1,12 +1,16 @@
 """Picks the k smallest by (distance, training index). Every merge of results goes through here."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from tfknn._internal.loops import while_loop
+
 # Fills a place that no example has taken yet. Its distance is infinite.
 NO_ROW = tf.int32.max
+# Pairs are merged in a table of about this many places at most.
+_MERGE_PLACES = 2**16
 
 
 class Neighbors(NamedTuple):
@@ -51,20 +55,36 @@ def merge(best: Neighbors, others: Neighbors) -> Neighbors:
 
 def merge_pairs(best: Neighbors, pairs: Pairs) -> Neighbors:
     """Adds pairs of queries and other rows to `best`."""
-    last_distance, last_row = (tf.gather(part[:, -1], pairs.queries) for part in best)
-    tied_but_earlier = (pairs.distances == last_distance) & (pairs.rows < last_row)
-    nearer = tf.where((pairs.distances < last_distance) | tied_but_earlier)[:, 0]
-    order = tf.gather(nearer, tf.argsort(tf.gather(pairs.queries, nearer)))
-    queries, rows, distances = (tf.gather(part, order) for part in pairs)
-    size = tf.shape(best.indices)[0]
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(queries), queries, size)
-    ranks = tf.range(tf.size(queries)) - tf.gather(tf.cumsum(counts, exclusive=True), queries)
-    places = tf.stack([queries, ranks], axis=1)
-    blank = no_neighbors(size, tf.reduce_max(counts))
-    parts = zip(blank, (distances, rows), strict=True)
-    return merge(
-        best, Neighbors(*(tf.tensor_scatter_nd_update(b, places, new) for b, new in parts))
-    )
+
+    def nearer(best: Neighbors, pairs: Pairs, chosen: Any = True) -> Pairs:
+        last_distance, last_row = (tf.gather(part[:, -1], pairs.queries) for part in best)
+        tied_but_earlier = (pairs.distances == last_distance) & (pairs.rows < last_row)
+        return Pairs(*keep(((pairs.distances < last_distance) | tied_but_earlier) & chosen, *pairs))
+
+    def merge_some(best: Neighbors, pairs: Pairs) -> tuple[Neighbors, Pairs]:
+        order = tf.argsort(pairs.queries)
+        pairs = Pairs(*(tf.gather(part, order) for part in pairs))
+        queries, lines, counts = tf.unique_with_counts(pairs.queries)
+        ranks = tf.range(tf.size(lines)) - tf.gather(tf.cumsum(counts, exclusive=True), lines)
+        widest = tf.maximum(_MERGE_PLACES // tf.size(queries), tf.shape(best.indices)[1])
+        width = tf.minimum(tf.reduce_max(counts), widest)
+        places = tf.stack([lines, tf.minimum(ranks, width)], axis=1)  # The last place is dropped.
+        blank = zip(
+            no_neighbors(tf.size(queries), width + 1), (pairs.distances, pairs.rows), strict=True
+        )
+        others = (tf.tensor_scatter_nd_update(b, places, new)[:, :-1] for b, new in blank)
+        better = merge(Neighbors(*(tf.gather(part, queries) for part in best)), Neighbors(*others))
+        best = updated(best, queries[:, None], better)
+        return best, nearer(best, pairs, ranks >= width)
+
+    start = (best, nearer(best, pairs))
+    return while_loop(lambda _, pairs: tf.size(pairs.rows) > 0, merge_some, start)[0]
+
+
+def updated(found: Neighbors, queries: tf.Tensor, others: Neighbors) -> Neighbors:
+    """`found`, with other neighbours for the queries with these `[some, 1]` numbers."""
+    parts = zip(found, others, strict=True)
+    return Neighbors(*(tf.tensor_scatter_nd_update(old, queries, new) for old, new in parts))
 
 
 def keep(mask: tf.Tensor, *parts: tf.Tensor) -> list[tf.Tensor]:

@@ -11,16 +11,17 @@ import tensorflow as tf
 from tfknn.search.pruning import fitting, layout, pixels
 from tfknn.search.pruning.bounds import Bound, WholeRows
 from tfknn.search.pruning.int8 import Int8Products
-from tfknn.search.pruning.int16 import BATCH_SIZES
 from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Tiled
+from tfknn.search.pruning.visits import Visits, by_all
 
 # The speeds that the compiled kernels need, as multiples of a float32 matmul's.
 _LEAST_INT8_RATE = 1.4
 _LEAST_INT16_RATE = 0.1
 # A kernel's speed does not show in fewer steps than this.
 _LEAST_TIMED_STEPS = 2**27
+_TIMED_QUERIES = 128
 
 
 def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled | None:
@@ -76,14 +77,14 @@ def int8_rate() -> float:
         < 2 * _float_steps_a_second()
     ):
         return 1.0
-    points, tiles = tf.ones([32, 480, 191]), tf.range(32)
-    queries = WholeRows().summarise(points[0, : BATCH_SIZES[-1]])
+    points = tf.ones([32, 480, 191])
+    queries = WholeRows().summarise(points[0, :_TIMED_QUERIES])
 
     def seconds(kernel: Any) -> float:
-        held = kernel.holding(len(tiles), *kernel.encode(points, points[..., 0]))
-        return _seconds(functools.partial(held.probe(queries, 2**23).score, tiles))
+        held = kernel.holding(len(points), *kernel.encode(points, points[..., 0]))
+        return _seconds_a_step(held.probe(queries, 2**23), *points.shape[:2])
 
-    return seconds(FloatProducts(span=tf.constant(1))) / seconds(Int8Products(tf.eye(points.shape[2])))
+    return seconds(FloatProducts()) / seconds(Int8Products(tf.eye(points.shape[2])))
 
 
 @tf.function(jit_compile=True, autograph=False)
@@ -99,15 +100,22 @@ def _float_steps_a_second() -> float:
 
 def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
     """Whether XLA vectorised the int16 kernel. Some of its versions are ten times slower."""
-    queries = tf.gather(trial.sample, np.arange(BATCH_SIZES[-1]) % len(trial.sample))
+    queries = tf.gather(trial.sample, np.arange(_TIMED_QUERIES) % len(trial.sample))
     summary = stored.bound.summarise(queries)
-    count = 2 * _LEAST_TIMED_STEPS // (int(tf.size(summary.points)) * stored.rows.shape[1]) + 1
-    probe = stored.kernel.probe(summary, stored.most_scores)
-    some = tf.range(min(count, int(probe.most_tiles), len(stored.rows)))
-    steps = int(tf.size(summary.points)) * len(some) * stored.rows.shape[1]
-    if steps < _LEAST_TIMED_STEPS:
+    (tiles, rows), size = stored.rows.shape, int(tf.size(summary.points))
+    if tiles * rows * size < _LEAST_TIMED_STEPS:
         return True
-    return steps / _seconds(lambda: probe.score(some)) > _LEAST_INT16_RATE * _float_steps_a_second()
+    tiles = min(2 * _LEAST_TIMED_STEPS // (rows * size) + 1, tiles)
+    seconds = _seconds_a_step(stored.kernel.probe(summary, stored.most_scores), tiles, rows)
+    return 1 / seconds > _LEAST_INT16_RATE * _float_steps_a_second()
+
+
+def _seconds_a_step(probe: Any, tiles: int, rows: int) -> float:
+    """A kernel's time for one column of one pair, in a round of visits to its first tiles."""
+    (count, width), length = probe.summary.points.shape, tf.constant(rows)
+    size, each_round = probe.shape(tf.constant(count), length)
+    some, _ = Visits(*by_all(tf.range(tiles) * rows, count, size), length, each_round).split()
+    return _seconds(lambda: probe.score(some)) / (int(tf.size(some.queries)) * rows * width)
 
 
 def _seconds(call: Callable[[], Any]) -> float:

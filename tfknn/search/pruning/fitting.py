@@ -72,12 +72,10 @@ class Trial:
         """`sample` and more rows, for what gains by them."""
         return learning.without_outliers(tf.concat([self.sample, *self._more], 0))
 
-    def share_needed(self, bound: Bound, boxes: Boxes | None) -> float:
+    def share_needed(self, bound: Bound, boxes: Boxes) -> float:
         """The share of the tiles that a query cannot skip."""
-        assert boxes
-        return float(
-            np.mean(boxes.gaps(self.space, bound.coordinates(self.queries)) <= self.limits)
-        )
+        limits = tf.constant(self.limits[:, 0])
+        return float(np.mean(boxes.reach(self.space, bound.coordinates(self.queries), limits)))
 
     def share_kept(self, bound: Bound, width: int) -> float:
         """The share of the rows that a matmul of the points' first coordinates cannot rule out."""

@@ -12,9 +12,11 @@ import tensorflow as tf
 from tfknn._internal.loops import ceil_div
 from tfknn.search.pruning.bounds import Summary
 from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
+from tfknn.search.pruning.visits import Visits
 
 # Every new shape is compiled anew, so a batch of queries is padded to one of these sizes.
-BATCH_SIZES = (1, 16, 64, 128)
+BATCH_SIZES = (1, 16, 64, 128, 1024)
+_LARGEST_GROUP = 64
 # The columns in one elementwise expression.
 # With fewer, or in one step, XLA stops vectorising it.
 STEP = 16
@@ -32,6 +34,8 @@ class Int16Differences(NamedTuple):
     error: tf.Tensor | None = None  # the farthest that rounding moved a row, in units
     low: tf.Tensor | None = None  # [width], the least of the rows' points
     high: tf.Tensor | None = None
+
+    takes_runs = False
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """As `FloatProducts.encode`."""
@@ -75,26 +79,34 @@ class Int16Probe:
         codes, sums, errors = kernel.quantise(inside)
         self._errors, self._size = errors + kernel.error, tf.size(sums)
         size, (tiles, _, rows) = padded_size(self._size), tf.unstack(tf.shape(kernel.terms), 3)
-        self.most_tiles = tf.minimum(ceil_div(most_scores, size * rows), tiles)
-        self._codes = tf.reshape(tf.transpose(pad(codes, size)), [-1, STEP, size])
-        self._starts = _TOP - pad(sums, size)[:, None]
+        self._group = tf.minimum(size, _LARGEST_GROUP)
+        self._most = tf.minimum(
+            most_scores // (self._group * rows) + 1, size // self._group * tiles
+        )
+        self._codes, self._starts = pad(codes, size + 1), _TOP - pad(sums, size + 1)[:, None]
 
-    def score(self, tiles: tf.Tensor) -> Scores:
+    def shape(self, wish: tf.Tensor, length: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """As `FloatProbe.shape`."""
+        return self._group, self._most
+
+    def score(self, visits: Visits) -> Scores:
         """As `FloatProbe.score`."""
-        arguments = (self._kernel.codes, self._kernel.terms, self._codes, self._starts)
+        rows, tiles = (self._kernel.codes, self._kernel.terms), visits.starts // visits.length
         count = tf.size(tiles)
 
         def in_one_pass() -> tuple[tf.Tensor, tf.Tensor]:
-            scores = tf.gather(_l1_scores_of_one(*arguments), tiles)
+            scores = tf.gather(_l1_scores_of_one(*rows, self._codes[0], self._starts[0]), tiles)
             blocks = tf.reshape(tf.cast(scores, tf.float32), [count, 1, -1, BLOCK])
             return scores[:, None], tf.reduce_max(blocks, axis=3)
 
-        def tile_by_tile() -> tuple[tf.Tensor, tf.Tensor]:
-            scores, peaks = _l1_scores(pad(tiles, self.most_tiles), count, *arguments)
-            return scores, tf.cast(peaks[:count, : self._size], tf.float32)
+        def group_by_group() -> tuple[tf.Tensor, tf.Tensor]:
+            padded = pad(tiles, self._most), pad(visits.queries, self._most)
+            scores, peaks = _l1_scores(*padded, count, *rows, self._codes, self._starts)
+            return scores, tf.cast(peaks[:count], tf.float32)
 
         most_of_them = 2 * count > tf.shape(self._kernel.terms)[0]
-        return Scores(*tf.cond((self._size == 1) & most_of_them, in_one_pass, tile_by_tile))
+        found = tf.cond((self._size == 1) & most_of_them, in_one_pass, group_by_group)
+        return Scores(visits, *found)
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """As `FloatProbe.floors`."""
@@ -104,6 +116,7 @@ class Int16Probe:
 @_compiled
 def _l1_scores(
     tiles: tf.Tensor,
+    groups: tf.Tensor,
     count: tf.Tensor,
     codes: tf.Tensor,
     terms: tf.Tensor,
@@ -111,27 +124,29 @@ def _l1_scores(
     starts: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """|x - q| is x + q - 2 min(x, q), so each column costs one minimum and one addition."""
-    steps = tf.shape(queries)[0]
+    steps = tf.shape(queries)[1] // STEP
 
-    def of_tile(tile: tf.Tensor) -> tf.Tensor:
+    def of_group(tile: tf.Tensor, group: tf.Tensor) -> tf.Tensor:
+        ours = tf.transpose(tf.reshape(tf.gather(queries, group), [-1, steps, STEP]), [1, 0, 2])
         sums, highest = tf.unstack(tf.gather(terms, tile), 2)
 
         # All the arithmetic is in the loop: XLA would fuse any after it into slower code.
         def add_step(step: tf.Tensor, total: tf.Tensor) -> tuple[Any, ...]:
-            x, q = tf.gather(codes, tile * steps + step), tf.gather(queries, step)
-            least = functools.reduce(tf.add, [tf.minimum(x[c], q[c, :, None]) for c in range(STEP)])
+            x, q = tf.gather(codes, tile * steps + step), tf.gather(ours, step)
+            least = functools.reduce(tf.add, [tf.minimum(x[c], q[:, c, None]) for c in range(STEP)])
             return step + 1, tf.minimum(total + least + least, highest)
 
-        return tf.while_loop(lambda step, _: step < steps, add_step, (0, starts - sums))[1]
+        start = (0, tf.gather(starts, group) - sums)
+        return tf.while_loop(lambda step, _: step < steps, add_step, start)[1]
 
-    def add_tile(number: tf.Tensor, scores: Any, peaks: Any) -> tuple[Any, ...]:
+    def add_group(number: tf.Tensor, scores: Any, peaks: Any) -> tuple[Any, ...]:
         # XLA would compile a slice anew for each tile number, so all indexing is by gather.
-        found = of_tile(tf.gather(tiles, number))
+        found = of_group(tf.gather(tiles, number), tf.gather(groups, number))
         peak = tf.reduce_max(tf.reshape(found, [tf.shape(found)[0], -1, BLOCK]), axis=2)
         return number + 1, scores.write(number, found), peaks.write(number, peak)
 
     empty = (tf.TensorArray(tf.int16, tf.size(tiles)) for _ in range(2))
-    _, scores, peaks = tf.while_loop(lambda number, *_: number < count, add_tile, (0, *empty))
+    _, scores, peaks = tf.while_loop(lambda number, *_: number < count, add_group, (0, *empty))
     return scores.stack(), peaks.stack()
 
 
@@ -144,6 +159,7 @@ def _l1_scores_of_one(
 
 @_compiled
 def _sums_of_steps(codes: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+    query = tf.reshape(query, [-1, STEP, 1])
     x = tf.reshape(codes, [-1, tf.shape(query)[0], STEP, tf.shape(codes)[2]])
     return functools.reduce(tf.add, [tf.minimum(x[:, :, c], query[:, c]) for c in range(STEP)])
 

@@ -8,7 +8,8 @@ from tfknn._internal.loops import ceil_div
 from tfknn.search.pruning import products
 from tfknn.search.pruning.bounds import Summary, projection_error
 from tfknn.search.pruning.int16 import pad, padded_size
-from tfknn.search.pruning.scores import BLOCK, Scores
+from tfknn.search.pruning.scores import Scores
+from tfknn.search.pruning.visits import Visits
 
 
 class Int8Products(NamedTuple):
@@ -17,6 +18,8 @@ class Int8Products(NamedTuple):
     rotation: tf.Tensor  # [width, width], random, to even out the ranges of the components
     codes: tf.Tensor | None = None  # [width, tiles, rows]
     terms: tf.Tensor | None = None  # [tiles, 4, rows]: unit, length, error and offset
+
+    takes_runs = False
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """As `FloatProducts.encode`."""
@@ -44,7 +47,7 @@ class Int8Products(NamedTuple):
 
 
 class Int8Probe:
-    """As `products.FloatProbe`."""
+    """As `products.FloatProbe`, for at most 128 queries, which all make the same visits."""
 
     def __init__(self, kernel: Int8Products, queries: Summary, most_scores: int) -> None:
         self._kernel = kernel
@@ -54,19 +57,21 @@ class Int8Probe:
             tf.unstack(tf.shape(kernel.terms), 3),
         )
         # Every round is padded to one size, so the rounds are made equal. Each needs two buffers.
-        self.most_tiles = ceil_div(tiles, ceil_div(tiles, ceil_div(most_scores, 2 * size * rows)))
+        self._most = ceil_div(tiles, ceil_div(tiles, ceil_div(most_scores, 2 * size * rows)))
         codes, *terms = (pad(part, size) for part in kernel.quantise(queries.points))
         self._codes, self._terms = codes, 2 * tf.stack(terms)[..., None]
 
-    def score(self, tiles: tf.Tensor) -> Scores:
+    def shape(self, wish: tf.Tensor, length: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """As `FloatProbe.shape`."""
+        return tf.shape(self._codes)[0], self._most
+
+    def score(self, visits: Visits) -> Scores:
         """As `FloatProbe.score`."""
-        chosen = pad(tiles, self.most_tiles)
-        codes = tf.gather(self._kernel.codes, chosen, axis=1)
-        scores = _scores(codes, tf.gather(self._kernel.terms, chosen), self._codes, self._terms)
+        tiles = pad(visits.starts // visits.length, self._most)
+        codes = tf.gather(self._kernel.codes, tiles, axis=1)
+        scores = _scores(codes, tf.gather(self._kernel.terms, tiles), self._codes, self._terms)
         # A peak must be one of its block's scores to the last bit, and XLA may compute them twice.
-        peaks = tf.reduce_max(tf.reshape(scores, [tf.shape(scores)[0], -1, BLOCK]), axis=2)
-        blocks = tf.size(tiles) * tf.shape(self._kernel.terms)[2] // BLOCK
-        return Scores(scores[None], peaks[None, : tf.size(self._sizes), :blocks])
+        return Scores(visits, scores[: tf.size(visits.starts)])
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """As `FloatProbe.floors`."""
@@ -79,7 +84,8 @@ def _scores(
 ) -> tf.Tensor:
     """Rounding changes a dot product by at most each one's error times the other's length."""
     query_units, query_lengths, query_errors = tf.unstack(doubled, 3)
-    units, lengths, errors, offsets = (tf.reshape(term, [-1]) for term in tf.unstack(terms, 4, 1))
+    units, lengths, errors, offsets = tf.split(terms, 4, axis=1)
     rows = tf.reshape(codes, [tf.shape(codes)[0], -1])
     dots = tf.cast(tf.matmul(queries, rows, output_type=tf.int32), tf.float32)
+    dots = tf.transpose(tf.reshape(dots, [-1, *tf.unstack(tf.shape(codes)[1:], 2)]), [1, 0, 2])
     return dots * query_units * units + query_errors * lengths + query_lengths * errors + offsets

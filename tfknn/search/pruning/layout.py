@@ -11,6 +11,7 @@ from tfknn._internal.variables import as_tensor, blank_array
 from tfknn.search.pruning import products
 from tfknn.search.pruning.bounds import Bound
 from tfknn.search.pruning.fitting import Trial
+from tfknn.search.pruning.int8 import Int8Products
 from tfknn.search.pruning.scores import BLOCK, PADDING
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Boxes, Kernel, Tiled
@@ -21,7 +22,7 @@ _CHUNK_ELEMENTS = 2**21
 # Past this many, copies of a row go to the last tiles, which only a larger k reads.
 _COPIES_IN_PLACE = 8
 # Boxes are kept if a single query needs less than this share of the tiles.
-_MOST_TILES_NEEDED = 0.2
+_MOST_TILES_NEEDED = 0.65
 # Without boxes, rows are dealt into groups of about a round, each of them a fair sample.
 _GROUP_TILES = 128
 # Sorting more rows than this into blocks takes longer than it saves.
@@ -48,17 +49,21 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
 
     has_sketches = bound.summarise(trial.queries).sketches is not None
     has_bonuses = space.bonuses(tf.constant(examples[:1])) is not None
-    span = 1
-    rows, real = _in_tiles(size, span, _similar_together(coordinates, common, size), spare)
+    # A loose bound leaves many survivors, which are quicker to find if they share blocks.
+    leaf = BLOCK if has_sketches and count <= _MOST_FINELY_SORTED else size
+    group = ceil_div(len(common), size * ceil_div(len(common), size * _GROUP_TILES))
+    span = group if kernel.takes_runs else 1
+    rows, real = _in_tiles(size, span, _similar_together(coordinates, common, size, leaf), spare)
     boxes: Boxes | None = _boxes(coordinates[rows], bonuses[rows] if has_bonuses else None)
-    if trial.share_needed(bound, boxes) > _MOST_TILES_NEEDED:
-        # A loose bound leaves many survivors, which are quicker to find if they share blocks.
-        boxes, leaf = None, BLOCK if has_sketches and count <= _MOST_FINELY_SORTED else size
-        group = ceil_div(len(common), size * ceil_div(len(common), size * _GROUP_TILES))
+    share = trial.share_needed(bound, boxes)
+    boxes = boxes._replace(share=tf.constant(share))
+    if share > _MOST_TILES_NEEDED or isinstance(kernel, Int8Products):
+        boxes = None
         shuffled, each = np.random.default_rng(0).permutation(common), group * size
         groups = (shuffled[start : start + each] for start in range(0, len(common), each))
-        ordered = np.concatenate([_similar_together(coordinates, some, leaf) for some in groups])
-        span = group if isinstance(kernel, products.FloatProducts) else 1
+        ordered = np.concatenate(
+            [_similar_together(coordinates, some, size, leaf) for some in groups]
+        )
         rows, real = _in_tiles(size, span, ordered, spare)
     means = tf.constant(coordinates[rows[: None if boxes else _GROUP_TILES, ::8]].mean(axis=1).T)
 
@@ -84,8 +89,7 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
     list(map_in_threads(store, range(0, len(rows), tiles_each)))
     for array in arrays:
         array[len(rows) :] = 0
-    if isinstance(kernel, products.FloatProducts):
-        kernel = kernel._replace(span=tf.constant(span))
+    if kernel.takes_runs:
         for at in range(len(arrays) - has_sketches):
             arrays[at] = products.in_runs(arrays[at][: len(rows)], span)
     parts = [as_tensor(array) for array in arrays]
@@ -97,7 +101,8 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
         bound,
         kernel.holding(len(rows), *parts),
         tf.constant(np.where(real, rows, NO_ROW), tf.int32),
-        tf.constant(copies[rows].min(axis=1), tf.int32),
+        tf.constant(span),
+        tf.constant(np.where(real, copies[rows], 2**30).min(axis=1), tf.int32),
         means,
         boxes,
         sketches,
@@ -134,19 +139,22 @@ def _in_tiles(size: int, span: int, *runs: np.ndarray) -> tuple[np.ndarray, np.n
 def _boxes(coordinates: np.ndarray, bonuses: np.ndarray | None) -> Boxes:
     """From `[tiles, rows, coordinates]` and `[tiles, rows]`."""
     across = np.ascontiguousarray(coordinates.transpose(2, 0, 1))
-    low, high = (tf.constant(corner[:, None]) for corner in (across.min(2), across.max(2)))
-    largest = None if bonuses is None else tf.constant(bonuses.max(axis=1))
+    low, high = (tf.constant(corner[..., None]) for corner in (across.min(2), across.max(2)))
+    largest = None if bonuses is None else tf.constant(bonuses.max(axis=1, keepdims=True))
     return Boxes(low, high, largest)
 
 
-def _similar_together(coordinates: np.ndarray, rows: np.ndarray, leaf: int) -> np.ndarray:
+def _similar_together(
+    coordinates: np.ndarray, rows: np.ndarray, tile: int, leaf: int
+) -> np.ndarray:
     """Some rows in the order of a k-d tree's leaves, each of which holds `leaf` of them."""
     nodes = [order := rows.copy()]
     while nodes:
         node = nodes.pop()
         if len(node) > leaf:
             widest = coordinates[node[:: len(node) // 64 + 1]].var(axis=0, dtype=float).argmax()
-            half = ceil_div(len(node), leaf) // 2 * leaf
+            unit = tile if len(node) > tile else leaf
+            half = ceil_div(len(node), unit) // 2 * unit
             node[:] = node[np.argpartition(coordinates[node, widest], half)]
             nodes += [node[:half], node[half:]]
     return order

@@ -1,12 +1,12 @@
 """The search of a batch of queries through any filter: filter, threshold, verify, select.
 
-The tiles are taken a round at a time:
+The visits are taken a round at a time:
 
-1. Filter: a kernel scores every row of the round's tiles, by a lower bound of its distance.
+1. Filter: a kernel scores every row that the round visits, by a lower bound of its distance.
 2. Threshold: brute force measures the best-scored rows, the *seeds*. The k-th distance so far is
    a threshold that no neighbour is beyond.
 3. Verify: brute force measures the other rows whose bounds are within it, the *survivors*.
-4. Select: the k nearest so far are kept, and tiles that lie beyond every threshold are dropped.
+4. Select: the k nearest so far are kept. A query visits no tile that lies beyond its threshold.
 """
 
 import functools
@@ -14,12 +14,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfknn._internal.loops import while_loop
 from tfknn.metrics import Metric
 from tfknn.search import brute_force
 from tfknn.search.exhaustive import of_pairs
 from tfknn.search.pruning.scan import Scan
-from tfknn.search.pruning.scores import PADDING
+from tfknn.search.pruning.scores import PADDING, Scores
 from tfknn.search.pruning.tiled import Tiled
+from tfknn.search.pruning.visits import Visits
 from tfknn.search.selection import NO_ROW, Neighbors, Pairs, keep, merge, merge_pairs, no_neighbors
 
 Filter = Tiled | Scan
@@ -61,138 +63,112 @@ class _Batch:
 
     def search(self, k: tf.Tensor) -> Neighbors:
         seed_count = self._pass.spare_seeds + k + k // 2
-        most = self._pass.most_survivors
 
         def search_round(
-            pending: tf.Tensor, count: tf.Tensor, best: Neighbors, limits: tf.Tensor, seen: Any
+            pending: Visits, complete: tf.Tensor, best: Neighbors, limits: tf.Tensor, seen: Any
         ) -> tuple[Any, ...]:
-            tiles = tf.sort(pending[:count])
-            scores, rows = self._pass.score(tiles)
-            floors = self._floors(limits)
-
-            def with_seeds() -> tuple[Any, ...]:
-                seed_scores, slots = scores.highest(seed_count)
-                seeds = tf.where(seed_scores >= floors[:, None], tf.gather(rows, slots), NO_ROW)
-                refine = (
-                    functools.partial(self._pass.refine, tiles, rows)
-                    if self._pass.refines
-                    else None
-                )
-                better, tighter = self._with_seeds(best, limits, refine, slots, seeds)
-                return better, tighter, seed_scores[:, -1], slots[:, -1]
-
-            def without_seeds() -> tuple[Any, ...]:
-                return best, limits, tf.fill([self._size], _INFINITY), tf.fill([self._size], -1)
-
-            def many_pass() -> tf.Tensor:
-                passing = tf.reduce_sum(tf.cast(scores.blocks_at_least(floors), tf.float32))
-                return passing > tf.cast(2 * seed_count * self._size, tf.float32)
-
-            unbounded = tf.reduce_max(limits) == _INFINITY
-            loose = tf.cond(unbounded, lambda: unbounded, many_pass)
-            best, limits, last_score, last_slot = tf.cond(loose, with_seeds, without_seeds)
+            visits, pending = pending.split()
+            scores = self._pass.score(visits)
+            best, limits, last_score, last_slot = tf.cond(
+                self._are_loose(limits, scores, seed_count),
+                lambda: self._with_seeds(best, limits, *scores.highest(self._size, seed_count)),
+                lambda: (best, limits, tf.fill([self._size], _INFINITY), tf.fill([self._size], -1)),
+            )
 
             def with_survivors() -> tuple[Any, ...]:
-                queries, slots = scores.at_least(floors)
-                counts, open_limits = seen, limits
-                if most is not None:
-                    counts += tf.math.unsorted_segment_sum(
-                        tf.ones_like(queries), queries, self._size
-                    )
-                    hopeless = counts > most + 16 * seed_count
-                    open_limits = tf.where(hopeless, -_INFINITY, limits)
-                    queries, slots = tf.cond(
-                        tf.reduce_any(hopeless),
-                        lambda: keep(~tf.gather(hopeless, queries), queries, slots),
-                        lambda: [queries, slots],
-                    )
-                queries, slots = self._refined(tiles, rows, queries, slots, limits)
-                found, last = scores.of(queries, slots), tf.gather(last_score, queries)
+                queries, slots, found = scores.at_least(floors)
+                last = tf.gather(last_score, queries)
                 new = (found < last) | ((found == last) & (slots > tf.gather(last_slot, queries)))
-                pairs = self._verify(queries, tf.where(new, tf.gather(rows, slots), NO_ROW))
-                better = merge_pairs(best, pairs)
-                tighter = tf.minimum(open_limits, self._pass.limits(better.distances[:, -1]))
-                return better, tighter, counts
+                counts = seen + tf.math.bincount(queries, minlength=self._size)
+                open_limits = tf.where(self._pass.hopeless(counts), -_INFINITY, limits)
+                new &= tf.gather(open_limits > -_INFINITY, queries)
+                better = merge_pairs(best, self._verify(*keep(new, queries, slots), limits))
+                return better, self._tightened(open_limits, better), counts
 
             # Where even the last seed is under the floor, so are all the other rows.
             floors = self._floors(limits)
             floors = tf.where(last_score >= floors, floors, _INFINITY)
             any_left = tf.reduce_any(scores.blocks_at_least(floors))
             best, limits, seen = tf.cond(any_left, with_survivors, lambda: (best, limits, seen))
-            pending = self._pass.needed(pending[count:], limits)
-            return pending, self._pass.most_tiles, best, limits, seen
+            pending, complete = tf.cond(
+                complete | (tf.size(pending.starts) > 0),
+                lambda: (pending, complete),
+                lambda: (self._pass.needed(limits), tf.constant(True)),
+            )
+            return pending, complete, best, limits, seen
 
         no_limits, none_seen = tf.fill([self._size], _INFINITY), tf.zeros([self._size], tf.int32)
         start = (*self._pass.plan(k), no_neighbors(self._size, k), no_limits, none_seen)
-        _, _, best, limits, _ = _while_tiles_remain(search_round, start)
+        _, _, best, limits, _ = _while_visits_remain(search_round, start)
         return best._replace(indices=tf.where(limits[:, None] == -_INFINITY, NO_ROW, best.indices))
 
     def within(self, radius: tf.Tensor, most: tf.Tensor) -> Pairs:
         limits = self._pass.limits(tf.fill([self._size], radius))
-        floors, count = self._floors(limits), self._pass.most_tiles
+        floors = self._floors(limits)
 
-        def search_round(pending: tf.Tensor, found: Pairs) -> tuple[Any, ...]:
-            tiles = tf.sort(pending[:count])
-            scores, rows = self._pass.score(tiles)
-            queries, slots = scores.at_least(floors)
-            queries, slots = self._refined(tiles, rows, queries, slots, limits)
-            pairs = self._verify(queries, tf.gather(rows, slots))
+        def search_round(pending: Visits, found: Pairs) -> tuple[Any, ...]:
+            visits, pending = pending.split()
+            pairs = self._verify(*self._pass.score(visits).at_least(floors)[:2], limits)
             pairs = Pairs(*keep(pairs.distances <= radius, *pairs))
             found = Pairs(*(tf.concat(parts, 0) for parts in zip(found, pairs, strict=True)))
-            return pending[tf.where(tf.size(found.rows) > most, tf.size(pending), count) :], found
+            wanted = tf.where(tf.size(found.rows) > most, 0, tf.size(pending.starts))
+            return pending._replace(starts=pending.starts[:wanted]), found
 
-        tiles, _ = self._pass.plan(tf.shape(self._examples)[0])
         none = Pairs(*(tf.zeros([0], dtype) for dtype in (tf.int32, tf.int32, tf.float64)))
-        return _while_tiles_remain(search_round, (self._pass.needed(tiles, limits), none))[1]
+        return _while_visits_remain(search_round, (self._pass.needed(limits), none))[1]
+
+    def _are_loose(self, limits: tf.Tensor, scores: Scores, seed_count: tf.Tensor) -> tf.Tensor:
+        """Whether so many rows pass that seeds would pay."""
+
+        def many_pass() -> tf.Tensor:
+            passing = tf.math.count_nonzero(
+                scores.blocks_at_least(self._floors(limits)), dtype=tf.int32
+            )
+            return passing > 2 * seed_count * self._size
+
+        unbounded = tf.reduce_max(limits) == _INFINITY
+        return tf.cond(unbounded, lambda: unbounded, many_pass)
 
     def _with_seeds(
-        self,
-        best: Neighbors,
-        limits: tf.Tensor,
-        refine: Any,
-        slots: tf.Tensor,
-        seeds: tf.Tensor,
-    ) -> tuple[Neighbors, tf.Tensor]:
-        """The neighbours and the limits, once `[queries, count]` more rows are taken in."""
+        self, best: Neighbors, limits: tf.Tensor, scores: tf.Tensor, slots: tf.Tensor
+    ) -> tuple[Any, ...]:
+        """Takes `[queries, count]` seeds in: the neighbours, limits, last scores and last slots."""
+        seeds = tf.where(scores >= self._floors(limits)[:, None], self._pass.rows(slots), NO_ROW)
+        last = scores[:, -1], slots[:, -1]
 
         def taking(chosen: Any, best: Neighbors, limits: tf.Tensor) -> tuple[Neighbors, tf.Tensor]:
             rows = tf.where(chosen, seeds, NO_ROW)
             far = no_neighbors(self._size, tf.shape(rows)[1]).distances
             best = merge(best, Neighbors(_of_lists(self._measure, far, rows, rows != NO_ROW), rows))
-            return best, tf.minimum(limits, self._pass.limits(best.distances[:, -1]))
+            return best, self._tightened(limits, best)
 
-        if refine is None:
-            return taking(True, best, limits)
+        if not self._pass.refines:
+            return *taking(True, best, limits), *last
         # Those with the best tighter bounds go first, and then rule most of the others out.
-        refined = _of_lists(refine, tf.fill(tf.shape(seeds), _INFINITY), slots, seeds != NO_ROW)
+        far = tf.fill(tf.shape(seeds), _INFINITY)
+        refined = _of_lists(self._pass.refine, far, slots, seeds != NO_ROW)
         few = tf.minimum(tf.shape(best.indices)[1], tf.shape(seeds)[1])
         first = refined <= tf.minimum(-tf.nn.top_k(-refined, few).values[:, -1], limits)[:, None]
         best, limits = taking(first, best, limits)
         rest = ~first & (refined <= limits[:, None])
-        return tf.cond(
+        best, limits = tf.cond(
             tf.reduce_any(rest), lambda: taking(rest, best, limits), lambda: (best, limits)
         )
+        return best, limits, *last
+
+    def _tightened(self, limits: tf.Tensor, best: Neighbors) -> tf.Tensor:
+        return tf.minimum(limits, self._pass.limits(best.distances[:, -1]))
 
     def _floors(self, limits: tf.Tensor) -> tf.Tensor:
         return tf.maximum(self._pass.floors(limits), PADDING / 2)
 
-    def _refined(
-        self,
-        tiles: tf.Tensor,
-        rows: tf.Tensor,
-        queries: tf.Tensor,
-        slots: tf.Tensor,
-        limits: tf.Tensor,
-    ) -> list[tf.Tensor]:
-        """The queries and slots of those pairs that no tighter bound rules out."""
-        if not self._pass.refines:
-            return [queries, slots]
-        near = self._pass.refine(tiles, rows, queries, slots) <= tf.gather(limits, queries)
-        return keep(near, queries, slots)
-
-    def _verify(self, queries: tf.Tensor, rows: tf.Tensor) -> Pairs:
-        """The true distances of those pairs that have a row."""
-        queries, rows = keep(rows != NO_ROW, queries, rows)
+    def _verify(self, queries: tf.Tensor, slots: tf.Tensor, limits: tf.Tensor) -> Pairs:
+        """The true distances of those pairs that have a row, and that no tighter bound rules out."""
+        rows = self._pass.rows(slots)
+        possible = rows != NO_ROW
+        if self._pass.refines:
+            possible &= self._pass.refine(queries, slots) <= tf.gather(limits, queries)
+        queries, rows = keep(possible, queries, rows)
         return Pairs(queries, rows, self._measure(queries, rows))
 
     def _measure(self, queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -207,9 +183,6 @@ def _of_lists(of_pairs: Any, blank: tf.Tensor, lists: tf.Tensor, mask: tf.Tensor
     return tf.tensor_scatter_nd_update(blank, places, found)
 
 
-def _while_tiles_remain(step: Any, start: tuple[Any, ...]) -> Any:
-    """Repeats `step` on a state whose first member is the tiles that are left."""
-    shapes = tf.nest.map_structure(lambda part: tf.TensorShape([None] * part.shape.rank), start)
-    return tf.while_loop(
-        lambda tiles, *_: tf.size(tiles) > 0, step, start, shapes, parallel_iterations=1
-    )
+def _while_visits_remain(step: Any, start: tuple[Any, ...]) -> Any:
+    """Repeats `step` on a state whose first member is the visits that are left."""
+    return while_loop(lambda visits, *_: tf.size(visits.starts) > 0, step, start)

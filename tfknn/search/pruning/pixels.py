@@ -25,9 +25,15 @@ def suit(space: Space, examples: np.ndarray) -> bool:
 
 
 def distances(
-    space: Space, queries: tuple[tf.Tensor, tf.Tensor], examples: tuple[tf.Tensor, tf.Tensor]
+    space: Space,
+    queries: tuple[tf.Tensor, tf.Tensor],
+    examples: tuple[tf.Tensor, tf.Tensor],
+    lengths: tf.Tensor,
 ) -> tf.Tensor:
-    """The distances in `space` of some pairs, given as for `exhaustive.of_pairs`."""
+    """The distances in `space` of some pairs, given as for `exhaustive.of_pairs`.
+
+    `lengths` are those of the table of queries.
+    """
     count, size = tf.size(examples[1]), _CHUNK_ELEMENTS // examples[0].shape[1]
     angular = space.bound.unit_length or space.is_dot
     kernel = _products if angular else _squares if space.squared else _absolutes
@@ -46,7 +52,6 @@ def distances(
     sums = tf.cast(sums, tf.float64)
     if angular:
         dots, squares = tf.unstack(sums, 2, axis=1)
-        lengths = tf.math.reduce_euclidean_norm(tf.cast(queries[0], tf.float64), axis=1)
         lengths = tf.gather(lengths, queries[1])
         sums = _from_products(space, tf.math.divide_no_nan(dots, lengths), squares)
     return tf.cast(sums * space.scale ** (2 if space.squared else 1), tf.float32)

@@ -1,6 +1,6 @@
 """The portable kernel: one float32 matmul gives the squared L2 distances of all the points.
 
-A kernel stores the examples' points in tiles, and scores the tiles that a batch asks for.
+A kernel stores the examples' points in tiles, and scores the visits that a batch asks for.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfknn.search.pruning.bounds import Summary, sum_error
 from tfknn.search.pruning.scores import Scores
+from tfknn.search.pruning.visits import Visits
 
 # For up to this many queries, reading whole points can cost more than a shorter bound loses.
 _FEW_QUERIES = 4
@@ -24,9 +25,10 @@ class FloatProducts(NamedTuple):
     """
 
     short_width: int = 0  # If not 0, a few queries compare only this many of the coordinates.
-    span: tf.Tensor | None = None  # The tiles in a run.
     targets: tf.Tensor | None = None  # [runs, width + 1, rows]
     short_targets: tf.Tensor | None = None
+
+    takes_runs = True
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """What to store for `[tiles, rows, width]` points, with an entry for each tile."""
@@ -36,16 +38,16 @@ class FloatProducts(NamedTuple):
 
     def holding(self, tiles: int, *targets: tf.Tensor) -> "FloatProducts":
         """The kernel that holds what `encode` gave, of which the first `tiles` are real."""
-        return FloatProducts(self.short_width, self.span, *targets)
+        return FloatProducts(self.short_width, *targets)
 
     def probe(self, queries: Summary, most_scores: int) -> "FloatProbe":
         """The kernel, made ready to give a batch of queries about so many scores at a time."""
         if not self.short_width:
-            return FloatProbe(self.targets, self.span, queries, most_scores)
+            return FloatProbe(self.targets, queries, most_scores)
         few = tf.shape(queries.points)[0] <= _FEW_QUERIES
         targets = tf.cond(few, lambda: self.short_targets, lambda: self.targets)
         points = queries.points[:, : tf.shape(targets)[1] - 1]
-        return FloatProbe(targets, self.span, queries._replace(points=points), most_scores)
+        return FloatProbe(targets, queries._replace(points=points), most_scores)
 
 
 def in_runs(targets: np.ndarray, span: int) -> np.ndarray:
@@ -57,40 +59,44 @@ def in_runs(targets: np.ndarray, span: int) -> np.ndarray:
 
 
 class FloatProbe:
-    """Scores tiles for a batch of queries.
+    """Scores visits for a batch of queries.
 
     Attributes:
         summary: the queries', with this kernel's rounding allowed for.
-        most_tiles: how many tiles one call of `score` takes.
     """
 
-    def __init__(
-        self, targets: tf.Tensor, span: tf.Tensor, queries: Summary, most_scores: int
-    ) -> None:
-        self._targets, self._span = targets, span
-        self._probes = tf.pad(2 * queries.points, [[0, 0], [0, 1]], constant_values=1)
+    def __init__(self, targets: tf.Tensor, queries: Summary, most_scores: int) -> None:
+        self._targets, self._most_scores = targets, most_scores
+        self._probes = tf.pad(2 * queries.points, [[0, 1], [0, 1]], constant_values=1)
         self.summary, self._sizes = after_expanding(queries)
-        count, rows = tf.maximum(tf.shape(queries.points)[0], 1), tf.shape(targets)[2]
-        singly = (count > _FEW_QUERIES) & (rows >= _LONG_RUN)
-        self.most_tiles = span * tf.where(singly, 1, tf.maximum(most_scores // (count * rows), 1))
 
-    def score(self, tiles: tf.Tensor) -> Scores:
-        """The scores for whole runs of tiles with these ascending numbers."""
-        runs = tiles[:: self._span] // self._span
-        first, end = runs[0], runs[-1] + 1
+    def shape(self, wish: tf.Tensor, length: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The size of a group, given the one that would suit, and how many make a round."""
+        _, width, run = tf.unstack(tf.shape(self._targets), 3)
+        copied = tf.where(length == run, 0, width)
+        most = self._most_scores // (length * tf.maximum(wish, copied))
+        return wish, tf.where((wish > _FEW_QUERIES) & (length >= _LONG_RUN), 1, tf.maximum(most, 1))
 
-        def several() -> tf.Tensor:
-            targets = tf.cond(
-                end - first == tf.size(runs),
-                lambda: self._targets[first:end],  # This is no copy.
-                lambda: tf.gather(self._targets, runs),
-            )
-            return tf.matmul(self._probes[None], targets)
+    def score(self, visits: Visits) -> Scores:
+        """The scores for visits to single tiles, or to whole runs."""
+        _, width, run = tf.unstack(tf.shape(self._targets), 3)
+        runs, span = visits.starts // run, run // visits.length
+        first, count = runs[0], tf.size(runs)
 
-        def one() -> tf.Tensor:
-            return tf.expand_dims(tf.matmul(self._probes, self._targets[first]), 0)
+        def copied() -> tf.Tensor:
+            lines = runs * width * span + visits.starts % run // visits.length
+            targets = tf.reshape(self._targets, [-1, visits.length])
+            return tf.gather(targets, lines[:, None] + tf.range(width) * span)
 
-        return Scores(tf.cond(tf.size(runs) == 1, one, several))
+        in_place = (span == 1) & tf.reduce_all(runs == tf.range(first, first + count))
+        targets = tf.cond(in_place, lambda: self._targets[first : first + count], copied)
+        probes = tf.gather(self._probes, visits.queries)
+        scores = tf.cond(
+            count == 1,
+            lambda: tf.matmul(probes[0], targets[0])[None],
+            lambda: tf.matmul(probes, targets),
+        )
+        return Scores(visits, scores)
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """The least that a row scores if its point is within a query's limit."""

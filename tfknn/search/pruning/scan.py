@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfknn._internal.loops import ceil_div, map_chunks
+from tfknn._internal.loops import map_chunks
 from tfknn.search.exhaustive import CHUNK_ELEMENTS
-from tfknn.search.pruning import bounds, products
+from tfknn.search.pruning import bounds, products, visits
 from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
-from tfknn.search.pruning.space import Space
+from tfknn.search.pruning.space import Space, row_lengths
+from tfknn.search.pruning.visits import Visits
 from tfknn.search.selection import NO_ROW
 
 _TILE_ELEMENTS = 2**20
@@ -30,11 +31,9 @@ class ScanPass:
 
     refines = False
     spare_seeds = 0
-    most_tiles = 1
-    most_survivors = None
 
     def __init__(self, space: Space, examples: tf.Tensor, queries: tf.Tensor) -> None:
-        self._space, self._examples, self._queries = space, examples, queries
+        self._space, self._examples, self._lengths = space, examples, row_lengths(queries)
         placed = space.place_queries(queries)
         if space.squared:
             summary = bounds.WholeRows().summarise(placed)
@@ -44,26 +43,38 @@ class ScanPass:
         size = tf.minimum(_TILE_ELEMENTS // tf.shape(placed)[1], _TILE_ROWS)
         self._size = (size // (2 * BLOCK) * 2 + 1) * BLOCK  # A power of two would slow the matmul.
 
-    def plan(self, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def plan(self, k: tf.Tensor) -> tuple[Visits, tf.Tensor]:
         """As `TiledPass.plan`."""
-        return tf.range(ceil_div(tf.shape(self._examples)[0], self._size)), tf.constant(1)
+        return self.needed(None), tf.constant(True)
+
+    def needed(self, limits: tf.Tensor | None) -> Visits:
+        """As `TiledPass.needed`."""
+        starts, count = (
+            tf.range(0, tf.shape(self._examples)[0], self._size),
+            tf.shape(self._summary.points)[0],
+        )
+        return Visits(*visits.by_all(starts, count, count), self._size, tf.constant(1))
 
     def limits(self, thresholds: tf.Tensor) -> tf.Tensor:
         """As `TiledPass.limits`."""
         summary = self._summary
-        return self._space.limits(self._queries, thresholds) * summary.growth + summary.slack
+        return self._space.limits(self._lengths, thresholds) * summary.growth + summary.slack
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """As `TiledPass.floors`."""
         return self._sizes - limits
 
-    def needed(self, tiles: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
-        """As `TiledPass.needed`."""
-        return tiles
+    def hopeless(self, survivors: tf.Tensor) -> tf.Tensor:
+        """As `TiledPass.hopeless`."""
+        return tf.constant(False)
 
-    def score(self, tiles: tf.Tensor) -> tuple[Scores, tf.Tensor]:
+    def rows(self, slots: tf.Tensor) -> tf.Tensor:
+        """As `TiledPass.rows`."""
+        return tf.where(slots < tf.shape(self._examples)[0], slots, NO_ROW)
+
+    def score(self, some: Visits) -> Scores:
         """As `TiledPass.score`."""
-        start = tiles[0] * self._size
+        start = some.starts[0]
         examples = self._examples[start : start + self._size]
         count, placed = tf.shape(examples)[0], self._space.place(examples)
         if self._space.squared:
@@ -73,10 +84,8 @@ class ScanPass:
             scores += offsets if bonuses is None else offsets + bonuses
         else:
             scores = -self._l1_distances(placed)
-        padding = [0, -count % BLOCK]
-        scores = tf.pad(scores, [[0, 0], padding], constant_values=PADDING)
-        rows = tf.pad(tf.range(count) + start, [padding], constant_values=NO_ROW)
-        return Scores(scores[None]), rows
+        scores = tf.pad(scores, [[0, 0], [0, -count % BLOCK]], constant_values=PADDING)
+        return Scores(some, scores[None])
 
     def _l1_distances(self, placed: tf.Tensor) -> tf.Tensor:
         queries = self._summary.points

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tfknn.search.pruning.visits import Visits
 from tfknn.search.selection import true_places
 
 BLOCK = 32
@@ -10,60 +11,65 @@ PADDING = -(2.0**126)
 
 
 class Scores:
-    """A kernel's scores for some tiles, where higher is nearer.
-
-    A *slot* is a place in those tiles, counted through them in order.
+    """A kernel's scores for some visits, where higher is nearer.
 
     Args:
-        scores: `[tiles, queries, rows]`, which may go on past the tiles and queries of `peaks`.
-        peaks: `[tiles, queries, blocks]` in float32, the highest score of each block of rows.
+        visits: those that were scored.
+        scores: `[groups, size, slots]`, which may go on past the groups of `visits`.
+        peaks: `[groups, size, blocks]` in float32, the highest score of each block of slots.
     """
 
-    def __init__(self, scores: tf.Tensor, peaks: tf.Tensor | None = None) -> None:
-        tiles, self._stride, rows = tf.unstack(tf.shape(scores), 3)
-        self._blocks, self._each = tf.reshape(scores, [-1, BLOCK]), rows // BLOCK
+    def __init__(self, visits: Visits, scores: tf.Tensor, peaks: tf.Tensor | None = None) -> None:
+        self._visits, self._blocks = visits, tf.reshape(scores, [-1, BLOCK])
+        groups, self._size, slots = tf.unstack(tf.shape(scores), 3)
+        self._each = slots // BLOCK
         if peaks is None:
             peaks = tf.reduce_max(self._blocks, axis=1)
-            peaks = tf.reshape(peaks, [tiles, self._stride, self._each])
+            peaks = tf.reshape(peaks, [groups, self._size, self._each])
         self._peaks = peaks
 
     def blocks_at_least(self, floors: tf.Tensor) -> tf.Tensor:
-        """`[tiles, queries, blocks]`: whether any score of a block reaches its query's floor."""
-        return self._peaks >= floors[:, None]
+        """`[groups, size, blocks]`: whether any score of a block reaches its query's floor."""
+        floors = tf.pad(floors, [[0, 1]], constant_values=float("inf"))
+        return self._peaks >= tf.gather(floors, self._visits.queries)[..., None]
 
-    def highest(self, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each query's best scores and their slots, `[queries, count]`. Ties go to lower slots."""
-        queries = tf.shape(self._peaks)[1]
-        peaks = tf.reshape(tf.transpose(self._peaks, [1, 0, 2]), [queries, -1])
+    def highest(self, queries: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each query's best scores and their slots, `[queries, count]`. Ties go to lower slots.
+
+        A query with fewer scores gets `PADDING` for the rest.
+        """
+        visits = self._visits.by_query(queries)
+        peaks = tf.reshape(self._peaks, [-1, self._each])
+        peaks = tf.gather(tf.pad(peaks, [[0, 1], [0, 0]], constant_values=PADDING), visits)
+        peaks = tf.reshape(peaks, [queries, -1])
         searched = tf.minimum(count, tf.shape(peaks)[1])
-        peaks, blocks = tf.nn.top_k(peaks, searched, sorted=False)
-        blocks = -tf.nn.top_k(-blocks, searched).values
-        tiles = blocks // self._each
-        scores = self._gather(tiles, tf.range(queries)[:, None], blocks - tiles * self._each)
+        blocks = -tf.nn.top_k(-tf.nn.top_k(peaks, searched, sorted=False).indices, searched).values
+        peaks, turns = tf.gather(peaks, blocks, batch_dims=1), blocks // self._each
+        visits = tf.gather(visits, turns, batch_dims=1)
+        visits, blocks = tf.where(peaks > PADDING, visits, 0), blocks - turns * self._each
+        scores = tf.reshape(
+            tf.minimum(self._gather(visits, blocks), peaks[..., None]), [queries, -1]
+        )
         # top_k is far quicker if the scores that cannot be among the best are all the same.
         least = tf.where(searched == count, tf.reduce_min(peaks, 1, keepdims=True), PADDING)
-        scores = tf.reshape(scores, [queries, -1])
         scores = tf.where(scores >= least, scores, PADDING)
         scores, places = tf.nn.top_k(scores, tf.minimum(count, searched * BLOCK))
-        return scores, tf.gather(blocks, places // BLOCK, batch_dims=1) * BLOCK + places % BLOCK
+        starts = tf.gather(self._visits.starts, visits // self._size) + blocks * BLOCK
+        return scores, tf.gather(starts, places // BLOCK, batch_dims=1) + places % BLOCK
 
-    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The queries and slots of the pairs that reach `[queries]` floors.
+    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The queries, slots and scores of the pairs that reach `[queries]` floors.
 
         They come block by block, so that queries which need the same rows find them in the cache.
         """
-        tiles, blocks, queries = true_places(tf.transpose(self.blocks_at_least(floors), [0, 2, 1]))
-        scores = self._gather(tiles, queries, blocks)
+        groups, blocks, members = true_places(tf.transpose(self.blocks_at_least(floors), [0, 2, 1]))
+        visits = groups * self._size + members
+        queries = tf.gather(tf.reshape(self._visits.queries, [-1]), visits)
+        scores = self._gather(visits, blocks)
         hits, lanes = true_places(scores >= tf.gather(floors, queries)[:, None])
-        slots = tf.gather((tiles * self._each + blocks) * BLOCK, hits) + lanes
-        return tf.gather(queries, hits), slots
+        slots = tf.gather(tf.gather(self._visits.starts, groups) + blocks * BLOCK, hits) + lanes
+        found = tf.gather(tf.reshape(scores, [-1]), hits * BLOCK + lanes)
+        return tf.gather(queries, hits), slots, found
 
-    def of(self, queries: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
-        """The scores of some pairs."""
-        rows = self._each * BLOCK
-        places = (slots // rows * self._stride + queries) * rows + slots % rows
-        return tf.cast(tf.gather(tf.reshape(self._blocks, [-1]), places), tf.float32)
-
-    def _gather(self, tiles: tf.Tensor, queries: tf.Tensor, blocks: tf.Tensor) -> tf.Tensor:
-        places = (tiles * self._stride + queries) * self._each + blocks
-        return tf.cast(tf.gather(self._blocks, places), tf.float32)
+    def _gather(self, visits: tf.Tensor, blocks: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.gather(self._blocks, visits * self._each + blocks), tf.float32)

@@ -96,14 +96,15 @@ class Space(NamedTuple):
         """What to take off the distances of `[rows, columns]` examples, if anything."""
         if not self.is_dot:
             return None
-        lengths = tf.math.reduce_euclidean_norm(tf.cast(rows, tf.float64), axis=1)
-        return tf.cast(tf.square(lengths * self.scale), tf.float32)
+        return tf.cast(tf.square(row_lengths(rows) * self.scale), tf.float32)
 
-    def limits(self, queries: tf.Tensor, thresholds: tf.Tensor) -> tf.Tensor:
-        """The distances here, less bonuses, of rows at the metric's `[queries]` thresholds."""
+    def limits(self, lengths: tf.Tensor, thresholds: tf.Tensor) -> tf.Tensor:
+        """The distances here, less bonuses, of rows at the metric's `[queries]` thresholds.
+
+        `lengths` are those of the queries, from `row_lengths`.
+        """
         radii = self.bound.radii(thresholds) * self.scale
         if self.is_dot:
-            lengths = tf.math.reduce_euclidean_norm(tf.cast(queries, tf.float64), axis=1)
             length = self.length * self.scale
             shares = tf.where(lengths > 0, radii / lengths, tf.constant(np.inf, tf.float64))
             limits = tf.maximum(length * (length + 2 * shares), -(2.0**120))
@@ -120,6 +121,11 @@ class Space(NamedTuple):
     def is_dot(self) -> bool:
         """Whether this is the space of dot products."""
         return self.bound.space == "dot"
+
+
+def row_lengths(rows: tf.Tensor) -> tf.Tensor:
+    """The Euclidean lengths of `[rows, columns]`, in float64."""
+    return tf.math.reduce_euclidean_norm(tf.cast(rows, tf.float64), axis=1)
 
 
 def _embed(bound: LowerBound, one_hot: OneHot | None, rows: tf.Tensor) -> tf.Tensor:

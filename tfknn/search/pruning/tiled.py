@@ -7,35 +7,48 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfknn.search.exhaustive import of_pairs
-from tfknn.search.pruning import bounds, pixels, products
+from tfknn._internal.loops import ceil_div, map_chunks
+from tfknn.search.exhaustive import CHUNK_ELEMENTS, of_pairs
+from tfknn.search.pruning import bounds, pixels, products, visits
 from tfknn.search.pruning.int8 import Int8Products
-from tfknn.search.pruning.int16 import Int16Differences
+from tfknn.search.pruning.int16 import BATCH_SIZES, Int16Differences
 from tfknn.search.pruning.scores import Scores
-from tfknn.search.pruning.space import Space
+from tfknn.search.pruning.space import Space, row_lengths
+from tfknn.search.pruning.visits import Visits
 
 Kernel = products.FloatProducts | Int16Differences | Int8Products
 
-# With fewer multiply-adds than this in a batch, skipping tiles saves less than it costs.
+# Skipping tiles must save this many multiply-adds of a batch to be worth its second round.
 _LEAST_WORK_TO_SKIP = 2**26
 # Scoring even one query costs as much as this many, for the tiles must be read from memory.
 _LEAST_QUERIES = 6
 # Past 32 MB the allocator takes fresh pages for each buffer, which costs more than its use.
 _ROUND_SCORES = 8_000_000
+# Reading a tile for a group costs as much as scoring it for this many queries.
+_READING_QUERIES = 64
+# A query's first threshold comes from this many of its nearest tiles, and more for a large k.
+_HOME_TILES = 4
 
 
 class Boxes(NamedTuple):
     """The box that holds each tile's coordinates."""
 
-    low: tf.Tensor  # [coordinates, 1, tiles]
+    low: tf.Tensor  # [coordinates, tiles, 1]
     high: tf.Tensor
-    bonuses: tf.Tensor | None  # [tiles], the largest
+    bonuses: tf.Tensor | None  # [tiles, 1], the largest
+    share: tf.Tensor | None = None  # of the tiles, that a typical query must visit
 
-    def gaps(self, space: Space, coordinates: tf.Tensor) -> tf.Tensor:
-        """`[queries, tiles]` distances that no row of a tile is nearer than."""
-        across = tf.transpose(coordinates)[:, :, None]
-        gaps = space.total(across - tf.minimum(tf.maximum(across, self.low), self.high), axis=0)
-        return gaps if self.bonuses is None else gaps - self.bonuses
+    def reach(self, space: Space, coordinates: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
+        """`[tiles, queries]`: whether a box comes within a query's limit."""
+        across = tf.transpose(coordinates)[:, None]
+
+        def of_tiles(some: slice) -> tf.Tensor:
+            nearest = tf.minimum(tf.maximum(across, self.low[:, some]), self.high[:, some])
+            gaps = space.total(nearest - across, axis=0)
+            return (gaps if self.bonuses is None else gaps - self.bonuses[some]) <= limits
+
+        size = CHUNK_ELEMENTS // tf.size(across) + 1
+        return map_chunks(of_tiles, tf.shape(self.low)[1], size, tf.bool)
 
 
 class Tiled(NamedTuple):
@@ -45,6 +58,7 @@ class Tiled(NamedTuple):
     bound: bounds.Bound
     kernel: Kernel
     rows: tf.Tensor  # [tiles, slots], the training index in each slot, or NO_ROW
+    span: tf.Tensor  # the tiles in a run, which a kernel scores at once if all are visited
     copies: tf.Tensor  # [tiles]: each row of a tile equals at least this many earlier rows
     means: tf.Tensor  # [coordinates, tiles]; without boxes, of the first tiles only
     boxes: Boxes | None  # Only where they rule most tiles out.
@@ -65,10 +79,19 @@ class Tiled(NamedTuple):
         """`[queries, tiles]`, higher for the tiles whose means are nearer."""
         return tf.matmul(2 * coordinates, self.means) - tf.reduce_sum(tf.square(self.means), 0)
 
+    def batch_size(self, k: tf.Tensor) -> tf.Tensor:
+        """How many queries to search at once. More fill the groups better, but take memory."""
+        least, most = BATCH_SIZES[-2:]
+        if isinstance(self.kernel, Int8Products):
+            return tf.constant(least)
+        size = most if self.boxes else _ROUND_SCORES // tf.size(self.rows)
+        size = tf.minimum(size, tf.minimum(2**16 // k, 2**21 // tf.size(self.space.centre)))
+        return tf.clip_by_value(size, least, most)
+
     @property
     def most_scores(self) -> int:
-        """How many scores a round takes. With boxes, short rounds let more tiles be skipped."""
-        return _ROUND_SCORES // (4 if self.boxes else 1)
+        """How many scores a round takes."""
+        return _ROUND_SCORES
 
 
 class TiledPass:
@@ -77,8 +100,6 @@ class TiledPass:
     Attributes:
         refines: whether `refine` has a tighter bound than the scores.
         spare_seeds: how many seeds to take beyond k; more, the looser the scores are.
-        most_tiles: how many tiles a round takes.
-        most_survivors: past this many for a query, a scan would be quicker than verifying them.
     """
 
     def __init__(self, stored: Tiled, examples: tf.Tensor, queries: tf.Tensor) -> None:
@@ -89,70 +110,104 @@ class TiledPass:
         self.refines = self._whole_pixels or stored.sketches is not None
         loosest = isinstance(stored.bound, bounds.UnaryCodes)
         self.spare_seeds = 32 if loosest else 10 if self.refines else 2
-        self.most_tiles = self._probe.most_tiles
-        self.most_survivors = tf.size(stored.rows) // (10 if stored.space.squared else 2)
+        self._lengths = row_lengths(queries)
+        self._usable, self._visited = tf.ones_like(stored.copies, tf.bool), tf.constant([[False]])
 
-    def plan(self, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The tiles that can hold one of k neighbours, best first, and how many to begin with."""
-        boxes, rows = self._stored.boxes, self._stored.rows
-        span = getattr(self._stored.kernel, "span", 1)  # A run is taken whole.
-        needed = tf.reduce_any(tf.reshape(self._stored.copies < k, [-1, span]), axis=1)
-        tiles = tf.cast(tf.where(needed), tf.int32) * span + tf.range(span)
-        tiles = tf.reshape(tiles, [-1])
-        if boxes is None:
-            return tiles, self.most_tiles
-        queries, width = tf.unstack(tf.shape(self._probe.summary.points, tf.int64), 2)
-        work = tf.maximum(queries, _LEAST_QUERIES) * tf.size(rows, tf.int64) * (width + 16)
+    def plan(self, k: tf.Tensor) -> tuple[Visits, tf.Tensor]:
+        """The visits to begin with for k neighbours, and whether no others can be needed."""
+        stored, self._usable = self._stored, self._stored.copies < k
+        if stored.boxes is None:
+            return self._to_all(), tf.constant(True)
 
-        def nearest_first() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            coordinates = self._stored.bound.coordinates(self._placed)
-            closeness = tf.gather(self._stored.closeness(coordinates), tiles, axis=1)
-            behind = tf.reduce_min(tf.reduce_max(closeness, 1, keepdims=True) - closeness, 0)
-            homes = tf.reduce_sum(tf.cast(behind == 0, tf.int32))
-            first = tf.minimum(2 * homes + 2 + 16 * k // tf.shape(rows)[1], self.most_tiles)
-            gaps = boxes.gaps(self._stored.space, coordinates)
-            return tf.gather(tiles, tf.argsort(behind)), first, gaps
+        def to_nearest() -> tuple[Visits, tf.Tensor]:
+            closeness = stored.closeness(stored.bound.coordinates(self._placed))
+            closeness = tf.where(self._usable, closeness, -float("inf"))
+            count = _HOME_TILES + 16 * k // tf.shape(stored.rows)[1]
+            nearest = tf.nn.top_k(closeness, tf.minimum(count, tf.size(self._usable))).values
+            homes = tf.transpose((closeness >= nearest[:, -1:]) & self._usable)
+            return self._to_some(homes), homes
 
-        def in_order() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            return tiles, self.most_tiles, tf.fill([1, tf.shape(rows)[0]], -float("inf"))
+        skips = self._skipping_pays(stored.boxes)
+        first, self._visited = tf.cond(skips, to_nearest, lambda: (self._to_all(), self._visited))
+        return first, ~skips
 
-        *plan, self._gaps = tf.cond(work > _LEAST_WORK_TO_SKIP, nearest_first, in_order)
-        return plan[0], plan[1]
+    def needed(self, limits: tf.Tensor) -> Visits:
+        """The visits to tiles that can hold a row within a query's limit, but for those planned."""
+        stored = self._stored
+        if stored.boxes is None:
+            return self._to_all()
+        near = stored.boxes.reach(stored.space, stored.bound.coordinates(self._placed), limits)
+        return self._to_some(near & self._usable[:, None] & ~self._visited)
 
     def limits(self, thresholds: tf.Tensor) -> tf.Tensor:
         """How far summaries can be from a query's, if their rows are within its threshold."""
         summary = self._probe.summary
-        return self._stored.space.limits(self._queries, thresholds) * summary.growth + summary.slack
+        return self._stored.space.limits(self._lengths, thresholds) * summary.growth + summary.slack
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """The least that a row within a query's limit scores."""
         return self._probe.floors(limits)
 
-    def needed(self, tiles: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
-        """Those of `tiles` that can hold a row within the limit of some query."""
-        if self._stored.boxes is None:
-            return tiles
-        near = tf.reduce_any(self._gaps <= limits[:, None], axis=0)
-        return tf.gather(tiles, tf.where(tf.gather(near, tiles))[:, 0])
+    def hopeless(self, survivors: tf.Tensor) -> tf.Tensor:
+        """Whether a scan would be quicker for the queries that have had so many survivors.
 
-    def score(self, tiles: tf.Tensor) -> tuple[Scores, tf.Tensor]:
-        """The scores of some tiles, and the training index in each of their slots."""
-        return self._probe.score(tiles), tf.reshape(tf.gather(self._stored.rows, tiles), [-1])
+        Even for one query, a scan costs about as much as verifying every row.
+        """
+        slots = tf.size(self._stored.rows)
+        many = survivors > slots // (10 if self._stored.space.squared else 2)
+        return many & (
+            tf.reduce_sum(tf.cast(tf.where(many, survivors, 0), tf.int64))
+            > tf.cast(slots, tf.int64)
+        )
 
-    def refine(
-        self, tiles: tf.Tensor, rows: tf.Tensor, queries: tf.Tensor, slots: tf.Tensor
-    ) -> tf.Tensor:
+    def rows(self, slots: tf.Tensor) -> tf.Tensor:
+        """The training index in each of some slots, or NO_ROW."""
+        return tf.gather(tf.reshape(self._stored.rows, [-1]), slots)
+
+    def score(self, some: Visits) -> Scores:
+        """The scores of a round of visits."""
+        return self._probe.score(some)
+
+    def refine(self, queries: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
         """Tighter bounds of some pairs, to compare with the same limits."""
-        stored, size = self._stored, tf.shape(self._stored.rows)[1]
-        places = tf.gather(tf.reshape(tiles[:, None] * size + tf.range(size), [-1]), slots)
+        stored = self._stored
         if self._whole_pixels:
-            rows = tf.minimum(tf.gather(rows, slots), tf.shape(self._examples)[0] - 1)
-            found = pixels.distances(stored.space, (self._queries, queries), (self._examples, rows))
+            rows = tf.minimum(self.rows(slots), tf.shape(self._examples)[0] - 1)
+            pairs = (self._queries, queries), (self._examples, rows)
+            found = pixels.distances(stored.space, *pairs, self._lengths)
         else:
             found = of_pairs(
                 lambda ours, theirs: stored.space.total(tf.reshape(theirs, tf.shape(ours)) - ours),
                 (self._probe.summary.sketches, queries),
-                (stored.sketches, places),
+                (stored.sketches, slots),
                 tf.float32,
             )
-        return found if stored.bonuses is None else found - tf.gather(stored.bonuses, places)
+        return found if stored.bonuses is None else found - tf.gather(stored.bonuses, slots)
+
+    def _skipping_pays(self, boxes: Boxes) -> tf.Tensor:
+        sizes = tf.cast(tf.shape(self._probe.summary.points), tf.float32)
+        queries, width = tf.unstack(sizes, 2)
+        slots = tf.cast(tf.size(self._stored.rows), tf.float32)
+        # Few queries leave their groups half empty.
+        wasted = tf.minimum(3 * boxes.share, 1) * 64 / (queries + 64)
+        work = tf.maximum(queries, _LEAST_QUERIES) * slots * (width + 16)
+        # In the order of the tiles, a first round of several would give poor thresholds.
+        several_rounds = queries * slots > self._stored.most_scores
+        return several_rounds | (work * (1 - boxes.share - wasted) > _LEAST_WORK_TO_SKIP)
+
+    def _to_all(self) -> Visits:
+        span, count = self._stored.span, tf.shape(self._queries)[0]
+        runs = tf.where(tf.reduce_any(tf.reshape(self._usable, [-1, span]), axis=1))[:, 0]
+        length = span * tf.shape(self._stored.rows)[1]
+        size, each_round = self._probe.shape(count, length)
+        starts = tf.cast(runs, tf.int32) * length
+        return Visits(*visits.by_all(starts, count, size), length, each_round)
+
+    def _to_some(self, wanted: tf.Tensor) -> Visits:
+        # A larger group has more empty places, and smaller ones read their tile more often.
+        counts = tf.reduce_sum(tf.cast(wanted, tf.int32), axis=1)
+        sizes = ceil_div(tf.maximum(tf.reduce_max(counts), 1), tf.constant([1, 2, 3, 4, 6, 8, 12, 16, 32]))
+        costs = tf.reduce_sum(ceil_div(counts, sizes[:, None]), axis=1) * (sizes + _READING_QUERIES)
+        length = tf.shape(self._stored.rows)[1]
+        size, each_round = self._probe.shape(sizes[tf.argmin(costs)], length)
+        return Visits(*visits.by_some(wanted, length, size), length, each_round)
