@@ -1,6 +1,7 @@
 """Runs a search over any number of queries: eagerly on all cores, or in a graph being traced."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,6 +39,7 @@ _BUG = "tfknn has a bug: a bound lost a neighbour"
 _exhaustive = shared_graph(exhaustive.search)
 _exhaustive_within = shared_graph(exhaustive.within)
 _filtered = shared_graph(pipeline.search)
+_filtered_one = shared_graph(pipeline.search_one)
 _filtered_within = shared_graph(pipeline.within)
 
 
@@ -75,7 +77,11 @@ def search_batch(
     """As `search`, for one batch."""
     if filter is None:
         return _exhaustive(metric, queries, examples, tf.convert_to_tensor(k))
-    return _filtered(metric, filter, examples, queries, tf.convert_to_tensor(k))
+    alone = queries.shape[0] == 1 and isinstance(filter, Tiled)
+    alone = alone and filter.suits_one_round(math.prod(filter.rows.shape))
+    return (_filtered_one if alone else _filtered)(
+        metric, filter, examples, queries, tf.convert_to_tensor(k)
+    )
 
 
 def within(
@@ -139,7 +145,7 @@ def traced(
         return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
 
     def in_batches() -> Neighbors:
-        largest = filter.batch_size(k) if isinstance(filter, Tiled) else _BATCH
+        largest = filter.batch_size(count // 2, k) if isinstance(filter, Tiled) else _BATCH
         size = ceil_div(count, 2 * ceil_div(count, 2 * largest))
         with tf.device("/CPU:0"):
             tiled = isinstance(filter, Tiled)
@@ -149,6 +155,15 @@ def traced(
             )
         return Neighbors(*(tf.gather(part, tf.math.invert_permutation(order)) for part in found))
 
+    def few() -> Neighbors:
+        if not isinstance(filter, Tiled):
+            return of_batch(queries)
+        return tf.cond(
+            (count == 1) & filter.suits_one_round(tf.size(filter.rows)),
+            lambda: _filtered_one(metric, filter, examples, queries, k),
+            lambda: of_batch(queries),
+        )
+
     # With no queries even a large set counts as small, and k of its rows give the empty answer.
     small = tf.cast(count, tf.int64) * tf.size(examples, tf.int64) <= ONE_CHUNK
     return tf.cond(
@@ -156,7 +171,7 @@ def traced(
         lambda: in_one_chunk(
             metric, examples.dtype, examples[: tf.where(count > 0, ONE_CHUNK, k)], queries, k
         ),
-        lambda: tf.cond(count > _FEW_QUERIES // 2, in_batches, lambda: of_batch(queries)),
+        lambda: tf.cond(count > _FEW_QUERIES // 2, in_batches, few),
     )
 
 
@@ -172,7 +187,9 @@ def _batches(
     elif count <= _FEW_QUERIES:
         return [np.arange(count)]
     else:
-        largest = int(filter.batch_size(k)) if isinstance(filter, Tiled) else _BATCH
+        largest = (
+            int(filter.batch_size(count // cores(), k)) if isinstance(filter, Tiled) else _BATCH
+        )
     parts = min(cores() * ceil_div(count, cores() * largest), count)
     if parts > cores() and isinstance(filter, Tiled) and (filter.boxes or largest == _BATCH):
         chunks = map_in_threads(

@@ -58,10 +58,29 @@ class PrincipalComponents(NamedTuple):
         return tf.matmul(placed, self.basis[:, :COORDINATES])
 
 
+class ComponentsAndRest(NamedTuple):
+    """For L2, where no sketch is needed. The point ends with the length of what PCA leaves out."""
+
+    basis: tf.Tensor  # [columns, width - 1], orthonormal
+
+    def summarise(self, placed: tf.Tensor) -> Summary:
+        """Summarises `[rows, columns]`."""
+        components = tf.matmul(placed, self.basis)
+        rest = placed - tf.matmul(components, self.basis, transpose_b=True)
+        length = tf.math.reduce_euclidean_norm(rest, axis=1, keepdims=True)
+        # The length has the errors of both products and of its own sum: under three of the first.
+        rounding = _after_moving(placed, 3.2 * projection_error(self.basis))
+        return Summary(tf.concat([components, length], 1), None, *rounding)
+
+    def coordinates(self, placed: tf.Tensor) -> tf.Tensor:
+        """As `WholeRows.coordinates`."""
+        return tf.matmul(placed, self.basis[:, :COORDINATES])
+
+
 class GroupSums(NamedTuple):
     """For L1. The point sums groups of columns, within which differences can only cancel."""
 
-    groups: tf.Tensor | None  # [columns, width], a single 1 in each row; None keeps the columns
+    groups: tf.Tensor | None  # [columns, width], one 1 or -1 in each row; None keeps the columns
     coarse: tf.Tensor  # [columns, coordinates], alike
 
     def summarise(self, placed: tf.Tensor) -> Summary:
@@ -99,7 +118,7 @@ class UnaryCodes(NamedTuple):
         return self.sums.coordinates(placed)
 
 
-Bound = WholeRows | PrincipalComponents | GroupSums | UnaryCodes
+Bound = WholeRows | PrincipalComponents | ComponentsAndRest | GroupSums | UnaryCodes
 
 
 def unary_codes(sketches: tf.Tensor, edges: tf.Tensor, middles: tf.Tensor) -> tf.Tensor:

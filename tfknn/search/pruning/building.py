@@ -106,7 +106,7 @@ def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
     if tiles * rows * size < _LEAST_TIMED_STEPS:
         return True
     tiles = min(2 * _LEAST_TIMED_STEPS // (rows * size) + 1, tiles)
-    seconds = _seconds_a_step(stored.kernel.probe(summary, stored.most_scores), tiles, rows)
+    seconds = _seconds_a_step(stored.kernel.probe(summary, 2**23), tiles, rows)
     return 1 / seconds > _LEAST_INT16_RATE * _float_steps_a_second()
 
 

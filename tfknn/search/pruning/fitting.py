@@ -10,7 +10,7 @@ from tfknn._internal.loops import map_in_threads
 from tfknn.search.pruning import bounds, learning
 from tfknn.search.pruning.bounds import Bound
 from tfknn.search.pruning.int8 import Int8Products
-from tfknn.search.pruning.int16 import STEP, Int16Differences
+from tfknn.search.pruning.int16 import STEP, Int16Differences, one_step
 from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Boxes
@@ -128,7 +128,7 @@ def principal_components(trial: Trial, rate: float) -> Bound:
     def choices() -> Iterator[Bound]:
         for width in widths:
             if trial.refines_pixels:
-                yield bounds.PrincipalComponents(basis[:, : width - 1], None)
+                yield bounds.ComponentsAndRest(basis[:, : width - 2])
             else:
                 yield bounds.PrincipalComponents(basis[:, : 2 * width + 32], tf.constant(width - 2))
 
@@ -187,7 +187,9 @@ def int16_kernel(trial: Trial, bound: Bound) -> Int16Differences:
     harmless = 0.01 * np.median(trial.limits) / points.shape[1]
     unit = max(finest, min(never_wraps, harmless), 2.0**-40)
     whole = unit <= 1 and np.array_equal(points, points.round())
-    return Int16Differences(tf.constant(1 if whole else unit, tf.float32))
+    return Int16Differences(
+        tf.constant(1 if whole else unit, tf.float32), one_step(points.shape[1])
+    )
 
 
 def int8_kernel(trial: Trial, bound: Bound) -> Int8Products | None:

@@ -15,21 +15,24 @@ from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
 from tfknn.search.pruning.visits import Visits
 
 # Every new shape is compiled anew, so a batch of queries is padded to one of these sizes.
-BATCH_SIZES = (1, 16, 64, 128, 1024)
-_LARGEST_GROUP = 64
+BATCH_SIZES = (1, 16, 64, 128, 2048)
+# The largest batches are scored in groups of this many, and the others in one.
+_GROUP = 64
 # The columns in one elementwise expression.
-# With fewer, or in one step, XLA stops vectorising it.
+# In a loop with fewer, or with a single step, XLA stops vectorising it.
 STEP = 16
 _TOP = 2**15 - 1
 
 _compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
+_sum = functools.partial(functools.reduce, tf.add)
 
 
 class Int16Differences(NamedTuple):
     """The score is 32,767 less the L1 distance in units. One that wraps round is only higher."""
 
     unit: tf.Tensor
-    codes: tf.Tensor | None = None  # [tiles * steps, STEP, rows]
+    narrow: int = 0  # If not 0, the points are padded to this width, and need no loop of steps.
+    codes: tf.Tensor | None = None  # [tiles * steps, columns in a step, rows]
     terms: tf.Tensor | None = None  # [tiles, 2, rows]: a row's sum, and its highest score
     error: tf.Tensor | None = None  # the farthest that rounding moved a row, in units
     low: tf.Tensor | None = None  # [width], the least of the rows' points
@@ -48,9 +51,9 @@ class Int16Differences(NamedTuple):
     def holding(self, tiles: int, *parts: tf.Tensor) -> "Int16Differences":
         """As `FloatProducts.holding`."""
         codes, terms, errors, low, high = parts
-        codes = tf.reshape(codes, [-1, STEP, codes.shape[2]])
+        codes = tf.reshape(codes, [-1, self.narrow or STEP, codes.shape[2]])
         low, high = tf.reduce_min(low[:tiles], axis=0), tf.reduce_max(high[:tiles], axis=0)
-        return Int16Differences(self.unit, codes, terms, tf.reduce_max(errors[:tiles]), low, high)
+        return Int16Differences(*self[:2], codes, terms, tf.reduce_max(errors[:tiles]), low, high)
 
     def probe(self, queries: Summary, most_scores: int) -> "Int16Probe":
         """As `FloatProducts.probe`."""
@@ -62,7 +65,7 @@ class Int16Differences(NamedTuple):
         rounded, width = tf.math.rint(scaled), tf.shape(points)[-1]
         # The division's own rounding is under 1/256 in each column.
         errors = tf.reduce_sum(tf.abs(scaled - rounded), -1) + tf.cast(width, tf.float32) / 256
-        spare = tf.maximum(-width % STEP, 2 * STEP - width)
+        spare = -width % (self.narrow or STEP)
         padding = [[0, 0]] * (points.shape.rank - 1) + [[0, spare]]
         codes = tf.pad(tf.cast(rounded, tf.int32), padding)
         return tf.cast(codes, tf.int16), tf.cast(tf.reduce_sum(codes, -1), tf.int16), errors
@@ -79,7 +82,7 @@ class Int16Probe:
         codes, sums, errors = kernel.quantise(inside)
         self._errors, self._size = errors + kernel.error, tf.size(sums)
         size, (tiles, _, rows) = padded_size(self._size), tf.unstack(tf.shape(kernel.terms), 3)
-        self._group = tf.minimum(size, _LARGEST_GROUP)
+        self._group = tf.where(size == BATCH_SIZES[-1], _GROUP, size)
         self._most = tf.minimum(
             most_scores // (self._group * rows) + 1, size // self._group * tiles
         )
@@ -92,16 +95,24 @@ class Int16Probe:
     def score(self, visits: Visits) -> Scores:
         """As `FloatProbe.score`."""
         rows, tiles = (self._kernel.codes, self._kernel.terms), visits.starts // visits.length
-        count = tf.size(tiles)
+        count, step = tf.size(tiles), self._kernel.narrow or STEP
 
         def in_one_pass() -> tuple[tf.Tensor, tf.Tensor]:
-            scores = tf.gather(_l1_scores_of_one(*rows, self._codes[0], self._starts[0]), tiles)
+            scores = tf.gather(
+                _l1_scores_of_one(step, *rows, self._codes[0], self._starts[0]), tiles
+            )
             blocks = tf.reshape(tf.cast(scores, tf.float32), [count, 1, -1, BLOCK])
             return scores[:, None], tf.reduce_max(blocks, axis=3)
 
         def group_by_group() -> tuple[tf.Tensor, tf.Tensor]:
             padded = pad(tiles, self._most), pad(visits.queries, self._most)
-            scores, peaks = _l1_scores(*padded, count, *rows, self._codes, self._starts)
+            ours = self._codes, self._starts
+            if self._kernel.narrow:
+                theirs = (tf.gather(part, padded[0]) for part in rows)
+                ours = tuple(tf.gather(part, padded[1]) for part in ours)
+                scores, peaks = _narrow_scores(step, *theirs, *ours)
+            else:
+                scores, peaks = _l1_scores(*padded, count, *rows, *ours)
             return scores, tf.cast(peaks[:count], tf.float32)
 
         most_of_them = 2 * count > tf.shape(self._kernel.terms)[0]
@@ -111,6 +122,18 @@ class Int16Probe:
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """As `FloatProbe.floors`."""
         return _TOP - ((limits - self._beyond) / self._kernel.unit + self._errors)
+
+
+@_compiled
+def _narrow_scores(
+    width: int, codes: tf.Tensor, terms: tf.Tensor, queries: tf.Tensor, starts: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `_l1_scores`, given the rows and the queries of each group."""
+    least = _sum(tf.minimum(codes[:, None, c], queries[:, :, c, None]) for c in range(width))
+    scores = tf.minimum(starts - terms[:, :1] + least + least, terms[:, 1:])
+    return scores, tf.reduce_max(
+        tf.reshape(scores, [*tf.unstack(tf.shape(starts), 3)[:2], -1, BLOCK]), axis=3
+    )
 
 
 @_compiled
@@ -133,7 +156,7 @@ def _l1_scores(
         # All the arithmetic is in the loop: XLA would fuse any after it into slower code.
         def add_step(step: tf.Tensor, total: tf.Tensor) -> tuple[Any, ...]:
             x, q = tf.gather(codes, tile * steps + step), tf.gather(ours, step)
-            least = functools.reduce(tf.add, [tf.minimum(x[c], q[:, c, None]) for c in range(STEP)])
+            least = _sum(tf.minimum(x[c], q[:, c, None]) for c in range(STEP))
             return step + 1, tf.minimum(total + least + least, highest)
 
         start = (0, tf.gather(starts, group) - sums)
@@ -151,23 +174,28 @@ def _l1_scores(
 
 
 def _l1_scores_of_one(
-    codes: tf.Tensor, terms: tf.Tensor, query: tf.Tensor, start: tf.Tensor
+    step: int, codes: tf.Tensor, terms: tf.Tensor, query: tf.Tensor, start: tf.Tensor
 ) -> tf.Tensor:
     """As `_l1_scores` for one query and every tile. Compiled as one, it is six times slower."""
-    return _from_steps(_sums_of_steps(codes, query), terms, start)
+    return _from_steps(_sums_of_steps(step, codes, query), terms, start)
 
 
 @_compiled
-def _sums_of_steps(codes: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
-    query = tf.reshape(query, [-1, STEP, 1])
-    x = tf.reshape(codes, [-1, tf.shape(query)[0], STEP, tf.shape(codes)[2]])
-    return functools.reduce(tf.add, [tf.minimum(x[:, :, c], query[:, c]) for c in range(STEP)])
+def _sums_of_steps(step: int, codes: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+    query = tf.reshape(query, [-1, step, 1])
+    x = tf.reshape(codes, [-1, tf.shape(query)[0], step, tf.shape(codes)[2]])
+    return _sum(tf.minimum(x[:, :, c], query[:, c]) for c in range(step))
 
 
 @_compiled
 def _from_steps(sums: tf.Tensor, terms: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
     total = tf.reduce_sum(sums, axis=1)
     return tf.minimum(start - terms[:, 0] + total + total, terms[:, 1])
+
+
+def one_step(width: int) -> int:
+    """`Int16Differences.narrow` for points of this width. Each value has a trace of its own."""
+    return 4 * ceil_div(width, 4) if width <= 2 * STEP else 0
 
 
 def padded_size(queries: tf.Tensor) -> tf.Tensor:

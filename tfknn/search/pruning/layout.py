@@ -107,6 +107,7 @@ def build(space: Space, bound: Bound, kernel: Kernel, examples: np.ndarray, tria
         boxes,
         sketches,
         tf.constant(bonuses[rows].ravel()) if has_bonuses else None,
+        _lengths(examples, rows) if trial.refines_pixels and space.angular else None,
         trial.refines_pixels,
     )
 
@@ -118,6 +119,10 @@ def without(stored: Tiled, removed: np.ndarray) -> Tiled:
     gone = (rows == NO_ROW) | (np.append(removed, -1)[earlier] == rows)
     rows = tf.constant(np.where(gone, NO_ROW, rows - earlier), tf.int32)
     return stored._replace(rows=rows, copies=stored.copies - len(removed))
+
+
+def _lengths(pixels: np.ndarray, rows: np.ndarray) -> tf.Tensor:
+    return tf.constant(np.sqrt(np.einsum("rc,rc->r", pixels, pixels, dtype=np.int32))[rows.ravel()])
 
 
 def _bonuses(space: Space, bound: Bound, rows: tf.Tensor) -> tf.Tensor | None:

@@ -37,9 +37,10 @@ def principal_axes(sample: tf.Tensor, width: int, rounds: int = 2) -> tf.Tensor:
 
 
 class Grouping:
-    """Finds groups of columns that differ the same way between near rows.
+    """Finds groups of columns that differ the same way, or the opposite way, between near rows.
 
-    Such differences do not cancel when a group is summed. This is k-means on their directions.
+    With the right signs, such differences do not cancel when a group is summed. This is k-means on
+    their directions.
     """
 
     def __init__(self, sample: tf.Tensor) -> None:
@@ -52,7 +53,7 @@ class Grouping:
         self._likeness, self._starts = np.zeros(len(self._weights)), list[int]()
 
     def groups(self, count: int) -> tf.Tensor:
-        """`[columns, groups]`, with a single 1 in each row."""
+        """`[columns, groups]`, with a single 1 or -1 in each row."""
         if len(self._weights) <= count:
             return tf.eye(len(self._weights))
         directions = np.asarray(memoryview(self._directions))
@@ -60,11 +61,12 @@ class Grouping:
         while len(self._starts) < count:
             self._starts.append(start := int(np.argmax(self._weights * (1 - self._likeness))))
             likeness = np.einsum("cp,p->c", directions, directions[start])
-            self._likeness = np.maximum(self._likeness, likeness)
+            self._likeness = np.maximum(self._likeness, np.abs(likeness))
         centres = tf.gather(self._directions, self._starts[:count])
         for _ in range(4):
             likeness = tf.matmul(self._directions, centres, transpose_b=True)
-            groups = tf.one_hot(tf.argmax(likeness, axis=1), count)
+            signs = tf.where(likeness < 0, -1.0, 1.0)
+            groups = tf.one_hot(tf.argmax(tf.abs(likeness), axis=1), count) * signs
             sums = tf.matmul(groups, self._differences, transpose_a=True)
             centres = tf.math.l2_normalize(sums, axis=1)
         return groups

@@ -10,7 +10,7 @@ The visits are taken a round at a time:
 """
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -39,6 +39,14 @@ def search(
         return _Batch(metric, filter, examples, queries).search(k)
 
 
+def search_one(
+    metric: Metric, filter: Tiled, examples: tf.Tensor, query: tf.Tensor, k: tf.Tensor
+) -> Neighbors:
+    """As `search` for a batch of one, in far fewer ops. See `Tiled.suits_one_round`."""
+    with tf.device(_DEVICE):
+        return _Batch(metric, filter, examples, query).search_one(k)
+
+
 def within(
     metric: Metric,
     filter: Filter,
@@ -50,6 +58,14 @@ def within(
     """The pairs that are at most `radius` apart. It stops early if there are more than `most`."""
     with tf.device(_DEVICE):
         return _Batch(metric, filter, examples, queries).within(radius, most)
+
+
+class _Found(NamedTuple):
+    """What a batch's rounds have found so far."""
+
+    best: Neighbors
+    limits: tf.Tensor  # [queries], on the bounds of nearer rows; minus infinity for one given up
+    survivors: tf.Tensor  # [queries], how many it has had
 
 
 class _Batch:
@@ -64,43 +80,32 @@ class _Batch:
     def search(self, k: tf.Tensor) -> Neighbors:
         seed_count = self._pass.spare_seeds + k + k // 2
 
-        def search_round(
-            pending: Visits, complete: tf.Tensor, best: Neighbors, limits: tf.Tensor, seen: Any
-        ) -> tuple[Any, ...]:
+        def search_round(pending: Visits, complete: tf.Tensor, found: _Found) -> tuple[Any, ...]:
             visits, pending = pending.split()
-            scores = self._pass.score(visits)
-            best, limits, last_score, last_slot = tf.cond(
-                self._are_loose(limits, scores, seed_count),
-                lambda: self._with_seeds(best, limits, *scores.highest(self._size, seed_count)),
-                lambda: (best, limits, tf.fill([self._size], _INFINITY), tf.fill([self._size], -1)),
-            )
-
-            def with_survivors() -> tuple[Any, ...]:
-                queries, slots, found = scores.at_least(floors)
-                last = tf.gather(last_score, queries)
-                new = (found < last) | ((found == last) & (slots > tf.gather(last_slot, queries)))
-                counts = seen + tf.math.bincount(queries, minlength=self._size)
-                open_limits = tf.where(self._pass.hopeless(counts), -_INFINITY, limits)
-                new &= tf.gather(open_limits > -_INFINITY, queries)
-                better = merge_pairs(best, self._verify(*keep(new, queries, slots), limits))
-                return better, self._tightened(open_limits, better), counts
-
-            # Where even the last seed is under the floor, so are all the other rows.
-            floors = self._floors(limits)
-            floors = tf.where(last_score >= floors, floors, _INFINITY)
-            any_left = tf.reduce_any(scores.blocks_at_least(floors))
-            best, limits, seen = tf.cond(any_left, with_survivors, lambda: (best, limits, seen))
+            found = self._with_round(found, self._pass.score(visits), seed_count)
             pending, complete = tf.cond(
                 complete | (tf.size(pending.starts) > 0),
                 lambda: (pending, complete),
-                lambda: (self._pass.needed(limits), tf.constant(True)),
+                lambda: (self._pass.needed(found.limits), tf.constant(True)),
             )
-            return pending, complete, best, limits, seen
+            return pending, complete, found
 
         no_limits, none_seen = tf.fill([self._size], _INFINITY), tf.zeros([self._size], tf.int32)
-        start = (*self._pass.plan(k), no_neighbors(self._size, k), no_limits, none_seen)
-        _, _, best, limits, _ = _while_visits_remain(search_round, start)
+        start = (*self._pass.plan(k), _Found(no_neighbors(self._size, k), no_limits, none_seen))
+        best, limits, _ = _while_visits_remain(search_round, start)[-1]
         return best._replace(indices=tf.where(limits[:, None] == -_INFINITY, NO_ROW, best.indices))
+
+    def search_one(self, k: tf.Tensor) -> Neighbors:
+        visits = self._pass.to_all(k)
+        scores = self._pass.score(visits)
+
+        def nearest_of(pairs: Pairs) -> Neighbors:
+            return merge(no_neighbors(1, k), Neighbors(pairs.distances[None], pairs.rows[None]))
+
+        seeds = scores.at_least(scores.peak(self._pass.spare_seeds + 2 * k))[:2]
+        limits = self._pass.limits(nearest_of(self._measured(*seeds)).distances[:, -1])
+        # The seeds are among the survivors. Measuring them again costs less than leaving them out.
+        return nearest_of(self._verify(*scores.at_least(self._floors(limits))[:2], limits))
 
     def within(self, radius: tf.Tensor, most: tf.Tensor) -> Pairs:
         limits = self._pass.limits(tf.fill([self._size], radius))
@@ -117,24 +122,54 @@ class _Batch:
         none = Pairs(*(tf.zeros([0], dtype) for dtype in (tf.int32, tf.int32, tf.float64)))
         return _while_visits_remain(search_round, (self._pass.needed(limits), none))[1]
 
-    def _are_loose(self, limits: tf.Tensor, scores: Scores, seed_count: tf.Tensor) -> tf.Tensor:
-        """Whether so many rows pass that seeds would pay."""
+    def _with_round(self, found: _Found, scores: Scores, seed_count: tf.Tensor) -> _Found:
+        """Takes a round's seeds in, if so many rows pass that they pay, and then its survivors."""
+        floors, unbounded = self._floors(found.limits), tf.reduce_max(found.limits) == _INFINITY
+        passing = tf.cond(
+            unbounded, lambda: tf.zeros([0, 3], tf.int32), lambda: scores.blocks_at_least(floors)
+        )
+        seeded = unbounded | (tf.shape(passing)[0] > 2 * seed_count * self._size)
 
-        def many_pass() -> tf.Tensor:
-            passing = tf.math.count_nonzero(
-                scores.blocks_at_least(self._floors(limits)), dtype=tf.int32
-            )
-            return passing > 2 * seed_count * self._size
+        def with_seeds() -> tuple[Any, ...]:
+            highest, slots = scores.highest(self._size, seed_count)
+            best, limits = self._with_seeds(found.best, found.limits, highest, slots)
+            # Where even the last seed is under the floor, so are all the other rows.
+            last, higher = highest[:, -1], self._floors(limits)
+            higher = tf.where(last >= higher, higher, _INFINITY)
+            return best, limits, higher, scores.blocks_at_least(higher), last, slots[:, -1]
 
-        unbounded = tf.reduce_max(limits) == _INFINITY
-        return tf.cond(unbounded, lambda: unbounded, many_pass)
+        def without_seeds() -> tuple[Any, ...]:
+            no_last = tf.fill([self._size], _INFINITY), tf.fill([self._size], -1)
+            return found.best, found.limits, floors, passing, *no_last
+
+        best, limits, floors, passing, last_score, last_slot = tf.cond(
+            seeded, with_seeds, without_seeds
+        )
+
+        def with_survivors() -> _Found:
+            queries, slots, their_scores = scores.at_least(floors, passing)
+            survivors = found.survivors + tf.math.bincount(queries, minlength=self._size)
+            hopeless = self._pass.hopeless(survivors)
+
+            def the_rest() -> list[tf.Tensor]:
+                ours, last = their_scores(), tf.gather(last_score, queries)
+                later = (ours < last) | ((ours == last) & (slots > tf.gather(last_slot, queries)))
+                return keep(later & ~tf.gather(hopeless, queries), queries, slots)
+
+            pairs = tf.cond(seeded | tf.reduce_any(hopeless), the_rest, lambda: [queries, slots])
+            better = merge_pairs(best, self._verify(*pairs, limits))
+            tighter = self._tightened(limits, better)
+            return _Found(better, tf.where(hopeless, -_INFINITY, tighter), survivors)
+
+        return tf.cond(
+            tf.size(passing) > 0, with_survivors, lambda: _Found(best, limits, found.survivors)
+        )
 
     def _with_seeds(
         self, best: Neighbors, limits: tf.Tensor, scores: tf.Tensor, slots: tf.Tensor
-    ) -> tuple[Any, ...]:
-        """Takes `[queries, count]` seeds in: the neighbours, limits, last scores and last slots."""
+    ) -> tuple[Neighbors, tf.Tensor]:
+        """The neighbours and the limits, once `[queries, count]` seeds are taken in."""
         seeds = tf.where(scores >= self._floors(limits)[:, None], self._pass.rows(slots), NO_ROW)
-        last = scores[:, -1], slots[:, -1]
 
         def taking(chosen: Any, best: Neighbors, limits: tf.Tensor) -> tuple[Neighbors, tf.Tensor]:
             rows = tf.where(chosen, seeds, NO_ROW)
@@ -143,7 +178,7 @@ class _Batch:
             return best, self._tightened(limits, best)
 
         if not self._pass.refines:
-            return *taking(True, best, limits), *last
+            return taking(True, best, limits)
         # Those with the best tighter bounds go first, and then rule most of the others out.
         far = tf.fill(tf.shape(seeds), _INFINITY)
         refined = _of_lists(self._pass.refine, far, slots, seeds != NO_ROW)
@@ -151,10 +186,9 @@ class _Batch:
         first = refined <= tf.minimum(-tf.nn.top_k(-refined, few).values[:, -1], limits)[:, None]
         best, limits = taking(first, best, limits)
         rest = ~first & (refined <= limits[:, None])
-        best, limits = tf.cond(
+        return tf.cond(
             tf.reduce_any(rest), lambda: taking(rest, best, limits), lambda: (best, limits)
         )
-        return best, limits, *last
 
     def _tightened(self, limits: tf.Tensor, best: Neighbors) -> tf.Tensor:
         return tf.minimum(limits, self._pass.limits(best.distances[:, -1]))
@@ -164,11 +198,14 @@ class _Batch:
 
     def _verify(self, queries: tf.Tensor, slots: tf.Tensor, limits: tf.Tensor) -> Pairs:
         """The true distances of those pairs that have a row, and that no tighter bound rules out."""
-        rows = self._pass.rows(slots)
-        possible = rows != NO_ROW
         if self._pass.refines:
-            possible &= self._pass.refine(queries, slots) <= tf.gather(limits, queries)
-        queries, rows = keep(possible, queries, rows)
+            near = self._pass.refine(queries, slots) <= tf.gather(limits, queries)
+            queries, slots = keep(near, queries, slots)
+        return self._measured(queries, slots)
+
+    def _measured(self, queries: tf.Tensor, slots: tf.Tensor) -> Pairs:
+        rows = self._pass.rows(slots)
+        queries, rows = keep(rows != NO_ROW, queries, rows)
         return Pairs(queries, rows, self._measure(queries, rows))
 
     def _measure(self, queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

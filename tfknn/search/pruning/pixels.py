@@ -14,7 +14,8 @@ from tfknn.search.pruning.space import Space
 
 _FEWEST_COLUMNS = 64
 _MOST_COLUMNS = 2**31 // 255**2
-_CHUNK_ELEMENTS = 2**19
+# Each call of the kernel is padded to one of these sizes: for one query, and for more.
+_CHUNK_ELEMENTS = (2**18, 2**20)
 _SLICES = 8
 
 
@@ -25,18 +26,12 @@ def suit(space: Space, examples: np.ndarray) -> bool:
 
 
 def distances(
-    space: Space,
-    queries: tuple[tf.Tensor, tf.Tensor],
-    examples: tuple[tf.Tensor, tf.Tensor],
-    lengths: tf.Tensor,
+    squared: bool, queries: tuple[tf.Tensor, tf.Tensor], examples: tuple[tf.Tensor, tf.Tensor]
 ) -> tf.Tensor:
-    """The distances in `space` of some pairs, given as for `exhaustive.of_pairs`.
-
-    `lengths` are those of the table of queries.
-    """
-    count, size = tf.size(examples[1]), _CHUNK_ELEMENTS // examples[0].shape[1]
-    angular = space.bound.unit_length or space.is_dot
-    kernel = _products if angular else _squares if space.squared else _absolutes
+    """The L1 or squared L2 distances of some pairs, given as for `exhaustive.of_pairs`."""
+    count = tf.size(examples[1])
+    size = tf.where(tf.shape(queries[0])[0] == 1, *_CHUNK_ELEMENTS) // examples[0].shape[1]
+    kernel = _squares if squared else _absolutes
     ours, theirs = (tf.pad(rows, [[0, -count % size]]) for _, rows in (queries, examples))
 
     def of_chunk(chunk: slice) -> tf.Tensor:
@@ -47,21 +42,18 @@ def distances(
     sums = tf.cond(
         count > 0,
         lambda: map_chunks(of_chunk, count, size, tf.int32)[:count],
-        lambda: tf.zeros([0, 2] if angular else [0], tf.int32),
+        lambda: tf.zeros([0], tf.int32),
     )
-    sums = tf.cast(sums, tf.float64)
-    if angular:
-        dots, squares = tf.unstack(sums, 2, axis=1)
-        lengths = tf.gather(lengths, queries[1])
-        sums = _from_products(space, tf.math.divide_no_nan(dots, lengths), squares)
-    return tf.cast(sums * space.scale ** (2 if space.squared else 1), tf.float32)
+    return tf.cast(sums, tf.float64)
 
 
-def _from_products(space: Space, along: tf.Tensor, squares: tf.Tensor) -> tf.Tensor:
-    """Squared distances, rounded down, from examples' lengths along their queries and in all."""
+def by_angle(space: Space, squares: tf.Tensor, queries: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """Cosine's or dot's squared distances, rounded down, from L2's and the two sides' lengths."""
+    sizes = tf.math.rint(tf.square(rows))  # The squares of the lengths are whole.
+    along = tf.math.divide_no_nan(tf.math.rint(tf.square(queries)) + sizes - squares, 2 * queries)
     if space.is_dot:
-        return (space.length**2 + squares) * (1 - 1e-12) - 2 * space.length * along
-    cosines = tf.math.divide_no_nan(along, tf.sqrt(squares))
+        return (space.length**2 + sizes) * (1 - 1e-12) - 2 * space.length * along
+    cosines = tf.math.divide_no_nan(along, rows)
     return tf.where(cosines > 0, 2 - 1e-12 - 2 * cosines, 0)
 
 
@@ -88,11 +80,3 @@ def _squares(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
     return _sums(
         lambda q, x: tf.square(tf.cast(x, tf.int32) - tf.cast(q, tf.int32)), queries, examples
     )
-
-
-@tf.function(jit_compile=True, autograph=False)
-def _products(queries: tf.Tensor, examples: tf.Tensor) -> tf.Tensor:
-    def product(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-        return tf.cast(first, tf.int32) * tf.cast(second, tf.int32)
-
-    return tf.stack([_sums(product, queries, examples), _sums(product, examples, examples)], 1)

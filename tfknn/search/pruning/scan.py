@@ -66,7 +66,7 @@ class ScanPass:
 
     def hopeless(self, survivors: tf.Tensor) -> tf.Tensor:
         """As `TiledPass.hopeless`."""
-        return tf.constant(False)
+        return tf.zeros_like(survivors, tf.bool)
 
     def rows(self, slots: tf.Tensor) -> tf.Tensor:
         """As `TiledPass.rows`."""

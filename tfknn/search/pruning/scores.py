@@ -1,5 +1,7 @@
 """Finds the few high scores among very many, by looking at blocks of them first."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from tfknn.search.pruning.visits import Visits
@@ -29,9 +31,13 @@ class Scores:
         self._peaks = peaks
 
     def blocks_at_least(self, floors: tf.Tensor) -> tf.Tensor:
-        """`[groups, size, blocks]`: whether any score of a block reaches its query's floor."""
+        """`[some, 3]`: the group, block and member wherever a peak reaches its query's floor.
+
+        They come block by block, so that queries which need the same rows find them in the cache.
+        """
         floors = tf.pad(floors, [[0, 1]], constant_values=float("inf"))
-        return self._peaks >= tf.gather(floors, self._visits.queries)[..., None]
+        passing = self._peaks >= tf.gather(floors, self._visits.queries)[..., None]
+        return tf.cast(tf.where(tf.transpose(passing, [0, 2, 1])), tf.int32)
 
     def highest(self, queries: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each query's best scores and their slots, `[queries, count]`. Ties go to lower slots.
@@ -57,19 +63,28 @@ class Scores:
         starts = tf.gather(self._visits.starts, visits // self._size) + blocks * BLOCK
         return scores, tf.gather(starts, places // BLOCK, batch_dims=1) + places % BLOCK
 
-    def at_least(self, floors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The queries, slots and scores of the pairs that reach `[queries]` floors.
+    def peak(self, rank: tf.Tensor) -> tf.Tensor:
+        """`[1]`: a score that this many blocks reach, or all of them."""
+        peaks = tf.reshape(self._peaks, [1, -1])
+        rank = tf.minimum(rank, tf.size(peaks))
+        return tf.raw_ops.NthElement(input=peaks, n=rank - 1, reverse=True)
 
-        They come block by block, so that queries which need the same rows find them in the cache.
+    def at_least(
+        self, floors: tf.Tensor, passing: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor, Callable[[], tf.Tensor]]:
+        """The queries and slots of the pairs that reach their floors, and a call for their scores.
+
+        `passing` is `blocks_at_least(floors)`, where that is known.
         """
-        groups, blocks, members = true_places(tf.transpose(self.blocks_at_least(floors), [0, 2, 1]))
+        passing = self.blocks_at_least(floors) if passing is None else passing
+        groups, blocks, members = tf.unstack(passing, 3, axis=1)
         visits = groups * self._size + members
         queries = tf.gather(tf.reshape(self._visits.queries, [-1]), visits)
         scores = self._gather(visits, blocks)
         hits, lanes = true_places(scores >= tf.gather(floors, queries)[:, None])
         slots = tf.gather(tf.gather(self._visits.starts, groups) + blocks * BLOCK, hits) + lanes
-        found = tf.gather(tf.reshape(scores, [-1]), hits * BLOCK + lanes)
-        return tf.gather(queries, hits), slots, found
+        flat = tf.reshape(scores, [-1])
+        return tf.gather(queries, hits), slots, lambda: tf.gather(flat, hits * BLOCK + lanes)
 
     def _gather(self, visits: tf.Tensor, blocks: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.gather(self._blocks, visits * self._each + blocks), tf.float32)

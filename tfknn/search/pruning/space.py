@@ -118,6 +118,11 @@ class Space(NamedTuple):
         return tf.reduce_sum(tf.square(differences) if self.squared else tf.abs(differences), axis)
 
     @property
+    def angular(self) -> bool:
+        """Whether some rows are scaled to one length when they are placed."""
+        return self.bound.unit_length or self.is_dot
+
+    @property
     def is_dot(self) -> bool:
         """Whether this is the space of dot products."""
         return self.bound.space == "dot"
