@@ -148,20 +148,29 @@ def traced(
         largest = filter.batch_size(count // 2, k) if isinstance(filter, Tiled) else _BATCH
         size = ceil_div(count, 2 * ceil_div(count, 2 * largest))
         with tf.device("/CPU:0"):
-            tiled = isinstance(filter, Tiled)
-            order = tf.argsort(_homes(filter, queries)) if tiled else tf.range(count)
+            order = tf.range(count)
+            if isinstance(
+                filter, Tiled
+            ):  # Two batches of near queries would end far apart in time.
+                order = tf.cond(
+                    count > 2 * size, lambda: tf.argsort(_homes(filter, queries)), lambda: order
+                )
             found = map_chunks_on_all_cores(
                 lambda chunk: of_batch(tf.gather(queries, order[chunk])), count, size
             )
         return Neighbors(*(tf.gather(part, tf.math.invert_permutation(order)) for part in found))
 
-    def few() -> Neighbors:
+    def several() -> Neighbors:
+        apart = tf.function(of_batch, autograph=False, experimental_attributes={"_noinline": True})
+        return tf.cond(count > _FEW_QUERIES // 2, in_batches, lambda: apart(queries))
+
+    def by_filter() -> Neighbors:
         if not isinstance(filter, Tiled):
-            return of_batch(queries)
+            return several()
         return tf.cond(
             (count == 1) & filter.suits_one_round(tf.size(filter.rows)),
             lambda: _filtered_one(metric, filter, examples, queries, k),
-            lambda: of_batch(queries),
+            several,
         )
 
     # With no queries even a large set counts as small, and k of its rows give the empty answer.
@@ -171,7 +180,7 @@ def traced(
         lambda: in_one_chunk(
             metric, examples.dtype, examples[: tf.where(count > 0, ONE_CHUNK, k)], queries, k
         ),
-        lambda: tf.cond(count > _FEW_QUERIES // 2, in_batches, few),
+        by_filter,
     )
 
 
