@@ -8,17 +8,19 @@ import tensorflow as tf
 
 import tfknn
 from tests import reference
+from tfknn._internal.graphs import shared_graph
 from tfknn.search import planner, running
 from tfknn.search.pruning import (
+    arrangement,
     bounds,
     building,
     fitting,
     int8,
     int16,
-    layout,
+    pipeline,
     products,
+    routes,
     scan,
-    tiled,
 )
 
 # Each kind of filter, with the metrics that it serves.
@@ -26,6 +28,7 @@ KINDS = {
     "scan": ("l1", "l2", "dot"),
     "portable": ("l1", "cosine", "dot"),
     "compiled": ("l1", "l2", "cosine", "dot"),
+    "int8": ("l2", "dot"),
 }
 # Data of one size shares its compiled kernels.
 ROWS, COLUMNS, QUERIES = 1411, 72, 16
@@ -41,6 +44,8 @@ def any_int8_kernel(trial, bound):
 
 
 INT8_KERNEL, BUILD = fitting.int8_kernel, building.build
+# A trace holds the size of a round, so one query in long rounds has traces of its own.
+LONE = shared_graph(pipeline.search_one)
 
 
 @contextlib.contextmanager
@@ -49,7 +54,7 @@ def forced(kind, boxes=True):
 
     def build(space, examples, k, compiled):
         return (
-            None if kind == "scan" else BUILD(space, examples, k, compiled and kind == "compiled")
+            None if kind == "scan" else BUILD(space, examples, k, compiled and kind != "portable")
         )
 
     with contextlib.ExitStack() as stack:
@@ -58,15 +63,15 @@ def forced(kind, boxes=True):
             (planner, "_BRUTE_FORCE_PAIR", 1e3),
             (planner, "_FEWEST_TRACED_ROWS", 0),
             (building, "build", build),
-            (building, "int8_rate", lambda: 3),
+            (building, "int8_rate", lambda: 100 if kind == "int8" else 1),
             (fitting, "int8_kernel", any_int8_kernel),
             (fitting.Trial, "cheapest", narrowest),
-            (layout, "_TILE_ROWS", 96),
-            (layout, "_MOST_TILES_NEEDED", 2 if boxes else -1),
-            (tiled, "_LEAST_WORK_TO_SKIP", 0),
+            (arrangement, "_TILE_ROWS", 96),
+            (arrangement, "_MOST_TILES_NEEDED", 2 if boxes else -1),
+            (routes, "_LEAST_WORK_TO_SKIP", 0),
             (scan, "_TILE_ROWS", 400),
-            (tiled, "_ROUND_SCORES", 2**15 if boxes else 2**13),
-            (layout, "_GROUP_TILES", 5),
+            (routes, "_ROUND_SCORES", 2**15 if boxes else 2**13),
+            (arrangement, "_RUN_TILES", 5),
         ]:
             stack.enter_context(mock.patch.object(owner, name, value))
         yield
@@ -88,7 +93,17 @@ class FiltersTest(tf.test.TestCase):
                     index = tfknn.Index(examples, metric, **options)
                     for k in ks:
                         self.assert_first(index.search(queries, k), expected, k, metric)
+                    self.check_one_by_one(index, queries, expected, ks[-1])
                     self.assertEqual(index._planner._stored is None, kind == "scan")
+
+    def check_one_by_one(self, index, queries, expected, k):
+        with (
+            mock.patch.object(routes, "_ROUND_SCORES", 2**23),
+            mock.patch.object(running, "_filtered_one", LONE),
+        ):
+            for at in range(min(len(queries), 6)):
+                one = [part[at : at + 1] for part in expected]
+                self.assert_first(index.search(queries[at : at + 1], k), one, k, index.metric)
 
     def assert_first(self, found, expected, k, metric):
         self.assertAllEqual(found.indices, expected[1][:, :k])
@@ -106,8 +121,9 @@ class FiltersTest(tf.test.TestCase):
             ("portable", "l1", bounds.UnaryCodes, products.FloatProducts),
             ("portable", "cosine", bounds.PrincipalComponents, products.FloatProducts),
             ("compiled", "l1", bounds.GroupSums, int16.Int16Differences),
-            ("compiled", "l2", bounds.PrincipalComponents, int8.Int8Products),
-            ("compiled", "dot", bounds.PrincipalComponents, int8.Int8Products),
+            ("compiled", "cosine", bounds.ComponentsAndRest, products.FloatProducts),
+            ("int8", "l2", bounds.ComponentsAndRest, int8.Int8Products),
+            ("int8", "dot", bounds.ComponentsAndRest, int8.Int8Products),
         ]:
             with forced(kind):
                 index = tfknn.Index(rows[8:], metric)
@@ -229,6 +245,32 @@ class FiltersTest(tf.test.TestCase):
                 first = [part[:count] for part in expected]
                 self.assert_first(index.search(rows[:count], 4), first, 4, "l1")
                 self.assert_first(traced(rows[:count]), first, 4, "l1")
+
+    def test_large_batches_visit_their_own_tiles_in_groups(self):
+        for columns, metric, boxes in [
+            (3, "l1", True),
+            (3, "l2", True),
+            (COLUMNS, "l1", True),
+            (COLUMNS, "l1", False),
+        ]:
+            rows, queries = np.split(reference.clustered(self.random, ROWS + 700, columns), [ROWS])
+            rows[100:140], queries[:3] = rows[0], [rows[0], rows[1] * 1e30, rows[2] + 40]
+            expected = reference.search(rows, queries, 20, metric)
+            with self.subTest(columns=columns, metric=metric), forced("compiled", boxes):
+                index = tfknn.Index(rows, metric)
+                with mock.patch.object(routes, "batch_size", return_value=int16.LARGE_BATCH):
+                    for k in (1, 20):
+                        self.assert_first(index.search(queries, k), expected, k, metric)
+
+    def test_a_query_skips_the_tiles_that_its_threshold_rules_out(self):
+        rows = self.random.uniform(size=(20_000, 2))
+        index = tfknn.Index(rows, "l2")
+        index.prepare(10**6)
+        stored, queries = index._planner._stored, tf.constant(rows[:200])
+        batch = stored.start(index.examples.tensor, queries)
+        visits = batch.route.within(batch.limits(index.search(queries, 5).distances[:, -1]))
+        self.assertBetween(np.sum(visits.queries < 200) / 200, 1, 2)
+        self.assertGreater(len(stored.tiles.rows), 40)
 
     def test_a_few_queries_compare_short_points(self):
         rows, short = self.floats(), products.FloatProducts(short_width=4)

@@ -18,7 +18,7 @@ from tfknn._internal.variables import as_variable
 from tfknn.metrics import Metric
 from tfknn.search import running
 from tfknn.search.pruning import building, layout
-from tfknn.search.pruning.int16 import BATCH_SIZES
+from tfknn.search.pruning.int16 import BATCH_SIZES, LARGE_BATCH, USUAL_BATCH
 from tfknn.search.pruning.scan import Scan
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Tiled
@@ -69,10 +69,13 @@ class Planner:
             self._plan(queries, k)
             return
         self._build(k)
-        rows = self._examples.read(np.arange(BATCH_SIZES[-1]) % self._examples.count)
+        # The least batch of each size that the filter is compiled for.
+        largest = int(self._stored.batch_size(LARGE_BATCH, k)) if self._stored else 0
+        sizes = [size + 1 for size in (0, *BATCH_SIZES) if size < largest]
+        rows = self._examples.read(np.arange(USUAL_BATCH + 1) % self._examples.count)
         checked = self._examples.check(rows)
         for some in [checked] if self._examples.pixels else [checked, tf.cast(checked, tf.float64)]:
-            for size in BATCH_SIZES if self._stored else ():
+            for size in sizes:
                 running.search_batch(
                     self._metric, self._stored, self._examples.tensor, some[:size], k
                 )
@@ -86,7 +89,7 @@ class Planner:
         if stored is None or self._bound is None:
             return
         held -= int(np.searchsorted(removed, held))
-        if 2 * held >= max(self._examples.count, int(tf.size(stored.rows)) // 2):
+        if 2 * held >= max(self._examples.count, int(tf.size(stored.tiles.rows)) // 2):
             self._stored = layout.without(stored, removed) if len(removed) else stored
             if held < self._examples.count:
                 added = Examples(self._examples.array()[held:], pixels=False)
@@ -210,7 +213,7 @@ class Planner:
         squared = self._bound is not None and self._bound.space != "l1"
         each = _MATMUL_ELEMENT if squared else _FLOAT32_ELEMENT * 0.7
         pairs = count * self._examples.count * (self._examples.columns * each + each * 32)
-        batches = 1 + count // BATCH_SIZES[-1]
+        batches = 1 + count // USUAL_BATCH
         return pairs + (self._brute_force_seconds(1) / 2 + _FILTER_CALL) * batches
 
     def _build_seconds(self) -> float:

@@ -21,13 +21,13 @@ from tfknn._internal.values import require
 from tfknn.metrics import Metric
 from tfknn.search import brute_force, exhaustive
 from tfknn.search.pruning import pipeline
-from tfknn.search.pruning.int16 import BATCH_SIZES
+from tfknn.search.pruning.int16 import BATCH_SIZES, USUAL_BATCH
 from tfknn.search.pruning.pipeline import Filter
+from tfknn.search.pruning.routes import one_round_suits
 from tfknn.search.pruning.scan import Scan
 from tfknn.search.pruning.tiled import Tiled
 from tfknn.search.selection import NO_ROW, Neighbors, Pairs, updated
 
-_BATCH = 128
 # Up to this many queries are one batch, which saves starting threads.
 _FEW_QUERIES = BATCH_SIZES[1]
 # Up to this many differences, brute force needs no chunks.
@@ -77,11 +77,13 @@ def search_batch(
     """As `search`, for one batch."""
     if filter is None:
         return _exhaustive(metric, queries, examples, tf.convert_to_tensor(k))
-    alone = queries.shape[0] == 1 and isinstance(filter, Tiled)
-    alone = alone and filter.suits_one_round(math.prod(filter.rows.shape))
-    return (_filtered_one if alone else _filtered)(
-        metric, filter, examples, queries, tf.convert_to_tensor(k)
+    alone = (
+        queries.shape[0] == 1
+        and isinstance(filter, Tiled)
+        and one_round_suits(filter.tiles, math.prod(filter.tiles.rows.shape))
     )
+    graph = _filtered_one if alone else _filtered
+    return graph(metric, filter, examples, queries, tf.convert_to_tensor(k))
 
 
 def within(
@@ -103,7 +105,7 @@ def within(
             pairs = _filtered_within(metric, filter, examples, some, limit, tf.constant(most))
         return pairs._replace(queries=tf.gather(batch.astype(np.int32), pairs.queries))
 
-    largest = max(most // examples.shape[0], 1) if filter is None else _BATCH
+    largest = max(most // examples.shape[0], 1) if filter is None else USUAL_BATCH
     return map_in_threads(of_batch, _batches(filter, examples, queries, 1, largest))
 
 
@@ -145,7 +147,7 @@ def traced(
         return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
 
     def in_batches() -> Neighbors:
-        largest = filter.batch_size(count // 2, k) if isinstance(filter, Tiled) else _BATCH
+        largest = filter.batch_size(count // 2, k) if isinstance(filter, Tiled) else USUAL_BATCH
         size = ceil_div(count, 2 * ceil_div(count, 2 * largest))
         with tf.device("/CPU:0"):
             order = tf.range(count)
@@ -168,7 +170,7 @@ def traced(
         if not isinstance(filter, Tiled):
             return several()
         return tf.cond(
-            (count == 1) & filter.suits_one_round(tf.size(filter.rows)),
+            (count == 1) & one_round_suits(filter.tiles, tf.size(filter.tiles.rows)),
             lambda: _filtered_one(metric, filter, examples, queries, k),
             several,
         )
@@ -192,15 +194,21 @@ def _batches(
     if filter is None:
         largest = min(largest, max(_CALL_ELEMENTS // size, 1))
     elif isinstance(filter, Scan) and not filter.space.squared:
-        largest = min(_BATCH, max(_CALL_ELEMENTS // size, 4))
+        largest = min(USUAL_BATCH, max(_CALL_ELEMENTS // size, 4))
     elif count <= _FEW_QUERIES:
         return [np.arange(count)]
     else:
         largest = (
-            int(filter.batch_size(count // cores(), k)) if isinstance(filter, Tiled) else _BATCH
+            int(filter.batch_size(count // cores(), k))
+            if isinstance(filter, Tiled)
+            else USUAL_BATCH
         )
     parts = min(cores() * ceil_div(count, cores() * largest), count)
-    if parts > cores() and isinstance(filter, Tiled) and (filter.boxes or largest == _BATCH):
+    if (
+        parts > cores()
+        and isinstance(filter, Tiled)
+        and (filter.tiles.boxes or largest == USUAL_BATCH)
+    ):
         chunks = map_in_threads(
             lambda at: filter.homes(queries[at : at + 512]), range(0, count, 512)
         )

@@ -9,12 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfknn.search.pruning import fitting, layout, pixels
-from tfknn.search.pruning.bounds import Bound, WholeRows
+from tfknn.search.pruning.arrangement import Arrangement
+from tfknn.search.pruning.bounds import WholeRows
 from tfknn.search.pruning.int8 import Int8Products
 from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Tiled
-from tfknn.search.pruning.visits import Visits, by_all
+from tfknn.search.pruning.visits import Visits
 
 # The speeds that the compiled kernels need, as multiples of a float32 matmul's.
 _LEAST_INT8_RATE = 1.4
@@ -36,22 +37,33 @@ def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled |
     with tf.device("/CPU:0"):
         compiled = compiled and has_xla()
         trial = fitting.Trial(space, examples, k, compiled and pixels.suit(space, examples))
-        lay_out = functools.partial(layout.build, space, examples=examples, trial=trial)
-        bound: Bound | None
-        if space.squared:
-            if compiled and examples.shape[1] >= 64 and int8_rate() >= _LEAST_INT8_RATE:
-                bound = fitting.principal_components(trial, int8_rate())
-                if kernel := fitting.int8_kernel(trial, bound):
-                    return lay_out(bound, kernel)
-            bound = fitting.principal_components(trial, rate=1)
-        else:
-            if compiled:
-                bound = fitting.group_sums(trial)
-                if _is_fast(stored := lay_out(bound, fitting.int16_kernel(trial, bound)), trial):
-                    return stored
-                trial.refines_pixels = False
-            bound = fitting.unary_codes(trial)
-        return None if bound is None else lay_out(bound, fitting.float_kernel(trial, bound))
+        return (_for_l2 if space.squared else _for_l1)(trial, examples, compiled)
+
+
+def _for_l2(trial: fitting.Trial, examples: np.ndarray, compiled: bool) -> Tiled:
+    rate = int8_rate() if compiled and examples.shape[1] >= 64 else 1
+    rate = rate if rate >= _LEAST_INT8_RATE else 1
+    arranged = Arrangement(trial, fitting.principal_components(trial, rate), examples)
+    # The float32 kernel lets each query skip tiles, which may save more than int8 does.
+    if rate > 1 and arranged.share * rate > 1:
+        if kernel := fitting.int8_kernel(trial, arranged.bound):
+            return layout.build(arranged, kernel, trial.refines_pixels)
+        arranged = Arrangement(trial, fitting.principal_components(trial, 1), examples)
+    return layout.build(arranged, fitting.float_kernel(trial, arranged.bound), trial.refines_pixels)
+
+
+def _for_l1(trial: fitting.Trial, examples: np.ndarray, compiled: bool) -> Tiled | None:
+    if compiled:
+        sums = fitting.group_sums(trial)
+        arranged, kernel = Arrangement(trial, sums, examples), fitting.int16_kernel(trial, sums)
+        if _is_fast(stored := layout.build(arranged, kernel, trial.refines_pixels), trial):
+            return stored
+        trial.refines_pixels = False
+    if (codes := fitting.unary_codes(trial)) is None:
+        return None
+    return layout.build(
+        Arrangement(trial, codes, examples), fitting.float_kernel(trial, codes), False
+    )
 
 
 @functools.cache
@@ -102,7 +114,7 @@ def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
     """Whether XLA vectorised the int16 kernel. Some of its versions are ten times slower."""
     queries = tf.gather(trial.sample, np.arange(_TIMED_QUERIES) % len(trial.sample))
     summary = stored.bound.summarise(queries)
-    (tiles, rows), size = stored.rows.shape, int(tf.size(summary.points))
+    (tiles, rows), size = stored.tiles.rows.shape, int(tf.size(summary.points))
     if tiles * rows * size < _LEAST_TIMED_STEPS:
         return True
     tiles = min(2 * _LEAST_TIMED_STEPS // (rows * size) + 1, tiles)
@@ -114,7 +126,7 @@ def _seconds_a_step(probe: Any, tiles: int, rows: int) -> float:
     """A kernel's time for one column of one pair, in a round of visits to its first tiles."""
     (count, width), length = probe.summary.points.shape, tf.constant(rows)
     size, each_round = probe.shape(tf.constant(count), length)
-    some, _ = Visits(*by_all(tf.range(tiles) * rows, count, size), length, each_round).split()
+    some, _ = Visits.by_all(tf.range(tiles) * rows, length, count, size, each_round).split()
     return _seconds(lambda: probe.score(some)) / (int(tf.size(some.queries)) * rows * width)
 
 

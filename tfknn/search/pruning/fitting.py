@@ -13,7 +13,7 @@ from tfknn.search.pruning.int8 import Int8Products
 from tfknn.search.pruning.int16 import STEP, Int16Differences, one_step
 from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
-from tfknn.search.pruning.tiled import Boxes
+from tfknn.search.pruning.tiles import Boxes
 
 _SAMPLE_ROWS = 4096
 _SAMPLE_ELEMENTS = 2**23

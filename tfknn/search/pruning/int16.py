@@ -14,9 +14,11 @@ from tfknn.search.pruning.bounds import Summary
 from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
 from tfknn.search.pruning.visits import Visits
 
+USUAL_BATCH = 128
+LARGE_BATCH = 2048
 # Every new shape is compiled anew, so a batch of queries is padded to one of these sizes.
-BATCH_SIZES = (1, 16, 64, 128, 2048)
-# The largest batches are scored in groups of this many, and the others in one.
+BATCH_SIZES = (1, 16, 64, USUAL_BATCH, LARGE_BATCH)
+# A large batch is scored in groups of this many, and any other in one.
 _GROUP = 64
 # The columns in one elementwise expression.
 # In a loop with fewer, or with a single step, XLA stops vectorising it.
@@ -38,7 +40,15 @@ class Int16Differences(NamedTuple):
     low: tf.Tensor | None = None  # [width], the least of the rows' points
     high: tf.Tensor | None = None
 
-    takes_runs = False
+    @property
+    def takes_runs(self) -> bool:
+        """As `FloatProducts.takes_runs`."""
+        return False
+
+    @property
+    def takes_groups(self) -> bool:
+        """As `FloatProducts.takes_groups`."""
+        return True
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """As `FloatProducts.encode`."""
@@ -82,7 +92,7 @@ class Int16Probe:
         codes, sums, errors = kernel.quantise(inside)
         self._errors, self._size = errors + kernel.error, tf.size(sums)
         size, (tiles, _, rows) = padded_size(self._size), tf.unstack(tf.shape(kernel.terms), 3)
-        self._group = tf.where(size == BATCH_SIZES[-1], _GROUP, size)
+        self._group = tf.where(size == LARGE_BATCH, _GROUP, size)
         self._most = tf.minimum(
             most_scores // (self._group * rows) + 1, size // self._group * tiles
         )

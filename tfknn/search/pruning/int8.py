@@ -19,7 +19,15 @@ class Int8Products(NamedTuple):
     codes: tf.Tensor | None = None  # [width, tiles, rows]
     terms: tf.Tensor | None = None  # [tiles, 4, rows]: unit, length, error and offset
 
-    takes_runs = False
+    @property
+    def takes_runs(self) -> bool:
+        """As `FloatProducts.takes_runs`."""
+        return False
+
+    @property
+    def takes_groups(self) -> bool:
+        """As `FloatProducts.takes_groups`."""
+        return False
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """As `FloatProducts.encode`."""
@@ -47,7 +55,7 @@ class Int8Products(NamedTuple):
 
 
 class Int8Probe:
-    """As `products.FloatProbe`, for at most 128 queries, which all make the same visits."""
+    """As `products.FloatProbe`, for queries that all make the same visits."""
 
     def __init__(self, kernel: Int8Products, queries: Summary, most_scores: int) -> None:
         self._kernel = kernel

@@ -42,7 +42,7 @@ def search(
 def search_one(
     metric: Metric, filter: Tiled, examples: tf.Tensor, query: tf.Tensor, k: tf.Tensor
 ) -> Neighbors:
-    """As `search` for a batch of one, in far fewer ops. See `Tiled.suits_one_round`."""
+    """As `search` for a batch of one, in far fewer ops. It needs `routes.one_round_suits`."""
     with tf.device(_DEVICE):
         return _Batch(metric, filter, examples, query).search_one(k)
 
@@ -86,17 +86,20 @@ class _Batch:
             pending, complete = tf.cond(
                 complete | (tf.size(pending.starts) > 0),
                 lambda: (pending, complete),
-                lambda: (self._pass.needed(found.limits), tf.constant(True)),
+                lambda: (self._pass.route.within(found.limits), tf.constant(True)),
             )
             return pending, complete, found
 
         no_limits, none_seen = tf.fill([self._size], _INFINITY), tf.zeros([self._size], tf.int32)
-        start = (*self._pass.plan(k), _Found(no_neighbors(self._size, k), no_limits, none_seen))
+        start = (
+            *self._pass.route.first(k),
+            _Found(no_neighbors(self._size, k), no_limits, none_seen),
+        )
         best, limits, _ = _while_visits_remain(search_round, start)[-1]
         return best._replace(indices=tf.where(limits[:, None] == -_INFINITY, NO_ROW, best.indices))
 
     def search_one(self, k: tf.Tensor) -> Neighbors:
-        visits = self._pass.to_all(k)
+        visits = self._pass.route.to_all(k)
         scores = self._pass.score(visits)
 
         def nearest_of(pairs: Pairs) -> Neighbors:
@@ -105,7 +108,8 @@ class _Batch:
         seeds = scores.at_least(scores.peak(self._pass.spare_seeds + 2 * k))[:2]
         limits = self._pass.limits(nearest_of(self._measured(*seeds)).distances[:, -1])
         # The seeds are among the survivors. Measuring them again costs less than leaving them out.
-        return nearest_of(self._verify(*scores.at_least(self._floors(limits))[:2], limits))
+        queries, slots, _ = scores.at_least(self._floors(limits))
+        return nearest_of(self._verify(queries, slots, limits))
 
     def within(self, radius: tf.Tensor, most: tf.Tensor) -> Pairs:
         limits = self._pass.limits(tf.fill([self._size], radius))
@@ -113,14 +117,15 @@ class _Batch:
 
         def search_round(pending: Visits, found: Pairs) -> tuple[Any, ...]:
             visits, pending = pending.split()
-            pairs = self._verify(*self._pass.score(visits).at_least(floors)[:2], limits)
+            queries, slots, _ = self._pass.score(visits).at_least(floors)
+            pairs = self._verify(queries, slots, limits)
             pairs = Pairs(*keep(pairs.distances <= radius, *pairs))
             found = Pairs(*(tf.concat(parts, 0) for parts in zip(found, pairs, strict=True)))
             wanted = tf.where(tf.size(found.rows) > most, 0, tf.size(pending.starts))
             return pending._replace(starts=pending.starts[:wanted]), found
 
         none = Pairs(*(tf.zeros([0], dtype) for dtype in (tf.int32, tf.int32, tf.float64)))
-        return _while_visits_remain(search_round, (self._pass.needed(limits), none))[1]
+        return _while_visits_remain(search_round, (self._pass.route.within(limits), none))[1]
 
     def _with_round(self, found: _Found, scores: Scores, seed_count: tf.Tensor) -> _Found:
         """Takes a round's seeds in, if so many rows pass that they pay, and then its survivors."""
@@ -156,8 +161,8 @@ class _Batch:
                 later = (ours < last) | ((ours == last) & (slots > tf.gather(last_slot, queries)))
                 return keep(later & ~tf.gather(hopeless, queries), queries, slots)
 
-            pairs = tf.cond(seeded | tf.reduce_any(hopeless), the_rest, lambda: [queries, slots])
-            better = merge_pairs(best, self._verify(*pairs, limits))
+            left = tf.cond(seeded | tf.reduce_any(hopeless), the_rest, lambda: [queries, slots])
+            better = merge_pairs(best, self._verify(left[0], left[1], limits))
             tighter = self._tightened(limits, better)
             return _Found(better, tf.where(hopeless, -_INFINITY, tighter), survivors)
 
@@ -197,7 +202,7 @@ class _Batch:
         return tf.maximum(self._pass.floors(limits), PADDING / 2)
 
     def _verify(self, queries: tf.Tensor, slots: tf.Tensor, limits: tf.Tensor) -> Pairs:
-        """The true distances of those pairs that have a row, and that no tighter bound rules out."""
+        """The true distances of those pairs that no tighter bound rules out."""
         if self._pass.refines:
             near = self._pass.refine(queries, slots) <= tf.gather(limits, queries)
             queries, slots = keep(near, queries, slots)

@@ -28,7 +28,15 @@ class FloatProducts(NamedTuple):
     targets: tf.Tensor | None = None  # [runs, width + 1, rows]
     short_targets: tf.Tensor | None = None
 
-    takes_runs = True
+    @property
+    def takes_runs(self) -> bool:
+        """Whether it stores runs of tiles, by `in_runs`."""
+        return True
+
+    @property
+    def takes_groups(self) -> bool:
+        """Whether the queries of a batch may make different visits."""
+        return True
 
     def encode(self, points: tf.Tensor, bonuses: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """What to store for `[tiles, rows, width]` points, with an entry for each tile."""

@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from tfknn._internal.loops import map_chunks
 from tfknn.search.exhaustive import CHUNK_ELEMENTS
-from tfknn.search.pruning import bounds, products, visits
+from tfknn.search.pruning import bounds, products
+from tfknn.search.pruning.routes import FixedRoute
 from tfknn.search.pruning.scores import BLOCK, PADDING, Scores
 from tfknn.search.pruning.space import Space, row_lengths
 from tfknn.search.pruning.visits import Visits
@@ -42,18 +43,8 @@ class ScanPass:
             self._summary, self._sizes = bounds.GroupSums(None, placed).summarise(placed), 0
         size = tf.minimum(_TILE_ELEMENTS // tf.shape(placed)[1], _TILE_ROWS)
         self._size = (size // (2 * BLOCK) * 2 + 1) * BLOCK  # A power of two would slow the matmul.
-
-    def plan(self, k: tf.Tensor) -> tuple[Visits, tf.Tensor]:
-        """As `TiledPass.plan`."""
-        return self.needed(None), tf.constant(True)
-
-    def needed(self, limits: tf.Tensor | None) -> Visits:
-        """As `TiledPass.needed`."""
-        starts, count = (
-            tf.range(0, tf.shape(self._examples)[0], self._size),
-            tf.shape(self._summary.points)[0],
-        )
-        return Visits(*visits.by_all(starts, count, count), self._size, tf.constant(1))
+        starts, count = tf.range(0, tf.shape(examples)[0], self._size), tf.shape(queries)[0]
+        self.route = FixedRoute(Visits.by_all(starts, self._size, count, count, tf.constant(1)))
 
     def limits(self, thresholds: tf.Tensor) -> tf.Tensor:
         """As `TiledPass.limits`."""

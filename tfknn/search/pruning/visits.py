@@ -22,10 +22,45 @@ class Visits(NamedTuple):
     length: tf.Tensor  # the slots in a visit
     each_round: tf.Tensor  # how many groups are scored at a time
 
+    @classmethod
+    def by_all(
+        cls,
+        starts: tf.Tensor,
+        length: tf.Tensor,
+        count: tf.Tensor,
+        size: tf.Tensor,
+        each_round: tf.Tensor,
+    ) -> "Visits":
+        """The visits of all of `count` queries to all the starts, in groups of `size`."""
+        each = ceil_div(count, size)
+        queries = tf.reshape(tf.minimum(tf.range(each * size), count), [each, size])
+        repeated = tf.reshape(tf.tile(starts[:, None], [1, each]), [-1])
+        queries = tf.tile(queries, [tf.size(starts), 1])
+        return cls(repeated, queries, each * size, length, each_round)
+
+    @classmethod
+    def by_some(
+        cls, wanted: tf.Tensor, length: tf.Tensor, size: tf.Tensor, each_round: tf.Tensor
+    ) -> "Visits":
+        """The visits that are true in `[tiles, queries]`, in groups of `size`."""
+        tiles, queries = true_places(wanted)
+        counts = tf.math.unsorted_segment_sum(tf.ones_like(tiles), tiles, tf.shape(wanted)[0])
+        groups = ceil_div(counts, size)
+        empty_before = tf.cumsum(groups * size - counts, exclusive=True)
+        places = tf.range(tf.size(tiles)) + tf.gather(empty_before, tiles)
+        ends = tf.cumsum(groups)
+        empty = tf.fill([ends[-1] * size], tf.shape(wanted)[1])
+        queries = tf.tensor_scatter_nd_update(empty, places[:, None], queries)
+        starts = tf.searchsorted(ends, tf.range(ends[-1]), side="right") * length
+        return cls(starts, tf.reshape(queries, [-1, size]), tf.constant(0), length, each_round)
+
     def split(self) -> tuple["Visits", "Visits"]:
         """The next round, and the rest."""
-        first, rest = slice(self.each_round), slice(self.each_round, None)
-        return tuple(Visits(self.starts[s], self.queries[s], *self[2:]) for s in (first, rest))
+        first, rest = (
+            self._replace(starts=self.starts[some], queries=self.queries[some])
+            for some in (slice(self.each_round), slice(self.each_round, None))
+        )
+        return first, rest
 
     def by_query(self, count: tf.Tensor) -> tf.Tensor:
         """`[count, most]` places of each query's visits, filled up with the one after the last."""
@@ -44,25 +79,3 @@ class Visits(NamedTuple):
             return tf.tensor_scatter_nd_update(none, tf.stack([owners, turns], axis=1), places)
 
         return tf.cond(self.period > 0, regular, by_sorting)
-
-
-def by_all(starts: tf.Tensor, count: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """The starts, queries and period with which all of `count` queries visit all the starts."""
-    each = ceil_div(count, size)
-    queries = tf.reshape(tf.minimum(tf.range(each * size), count), [each, size])
-    repeated = tf.reshape(tf.tile(starts[:, None], [1, each]), [-1])
-    return repeated, tf.tile(queries, [tf.size(starts), 1]), each * size
-
-
-def by_some(wanted: tf.Tensor, length: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """As `by_all`, for the `[tiles, queries]` that are true."""
-    tiles, queries = true_places(wanted)
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(tiles), tiles, tf.shape(wanted)[0])
-    groups = ceil_div(counts, size)
-    empty_before = tf.cumsum(groups * size - counts, exclusive=True)
-    places = tf.range(tf.size(tiles)) + tf.gather(empty_before, tiles)
-    ends = tf.cumsum(groups)
-    empty = tf.fill([ends[-1] * size], tf.shape(wanted)[1])
-    queries = tf.tensor_scatter_nd_update(empty, places[:, None], queries)
-    starts = tf.searchsorted(ends, tf.range(ends[-1]), side="right") * length
-    return starts, tf.reshape(queries, [-1, size]), tf.constant(0)
