@@ -9,7 +9,7 @@ import tensorflow as tf
 import tfknn
 from tests import reference
 from tfknn._internal.graphs import shared_graph
-from tfknn.search import planner, running
+from tfknn.search import planner, running, tracing
 from tfknn.search.pruning import (
     arrangement,
     bounds,
@@ -99,7 +99,7 @@ class FiltersTest(tf.test.TestCase):
     def check_one_by_one(self, index, queries, expected, k):
         with (
             mock.patch.object(routes, "_ROUND_SCORES", 2**23),
-            mock.patch.object(running, "_filtered_one", LONE),
+            mock.patch.object(running, "search_one", LONE),
         ):
             for at in range(min(len(queries), 6)):
                 one = [part[at : at + 1] for part in expected]
@@ -234,14 +234,14 @@ class FiltersTest(tf.test.TestCase):
         rows = self.pixels()
         rows[:3] = self.random.integers(0, 2, (3, COLUMNS)) * 255
         expected = reference.search(rows[8:], rows[:300], 4, "l1")
-        with forced("compiled"), mock.patch.object(running, "ONE_CHUNK", 2**12):
+        with forced("compiled"), mock.patch.object(tracing, "_ONE_CHUNK", 2**12):
             index = tfknn.Index(rows[8:])
             spec = tf.TensorSpec([None, COLUMNS], tf.uint8)
             traced = tf.function(lambda q: index.search(q, 4), [spec], autograph=False)
             graph = traced.get_concrete_function()
             self.assertEqual([part.shape.as_list() for part in graph.outputs], [[None, 4]] * 2)
             self.assertNotIn("XlaMustCompile", str(graph.graph.as_graph_def()))
-            for count in (300, 1, 0):
+            for count in (300, 3, 1, 0):
                 first = [part[:count] for part in expected]
                 self.assert_first(index.search(rows[:count], 4), first, 4, "l1")
                 self.assert_first(traced(rows[:count]), first, 4, "l1")

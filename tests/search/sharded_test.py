@@ -34,6 +34,16 @@ time.sleep(600)
 """
 
 
+def free_ports(count):
+    """Ports below those that the system hands out, so that none is taken before a worker starts."""
+    ports = []
+    for port in np.random.default_rng().permutation(range(20_000, 32_000)).tolist():
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+
+
 class DistributedTest(CommandTest):
     def setUp(self):
         super().setUp()
@@ -42,13 +52,9 @@ class DistributedTest(CommandTest):
         labels = {"y_train": random.integers(0, 4, 2501), "y_test": random.integers(0, 4, 200)}
         np.savez("ties.npz", x_train=self.examples, x_test=self.queries, **labels)
 
-    def start(self, *commands):
+    def start(self, *commands, ports=None):
         """One worker for each command; None stands for a worker that never starts."""
-        with contextlib.ExitStack() as stack:
-            sockets = [
-                stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in commands
-            ]
-            cluster = {"worker": [f"127.0.0.1:{one.getsockname()[1]}" for one in sockets]}
+        cluster = {"worker": [f"127.0.0.1:{port}" for port in ports or free_ports(len(commands))]}
         workers = []
         for number, command in enumerate(commands):
             if command:
@@ -97,6 +103,12 @@ class DistributedTest(CommandTest):
         command = [*COMMAND, "--dataset=ties.npz", "--worker_timeout=3"]
         for worker in [*self.start(command, None), *self.start(None, command)]:
             self.assert_ends_with_error(worker, "did not answer within 3 s")
+
+    def test_a_port_that_is_taken_is_named_as_the_cause(self):
+        ports = free_ports(2)
+        with socket.create_server(("127.0.0.1", ports[0])):
+            [worker] = self.start([*COMMAND, "--dataset=ties.npz"], None, ports=ports)
+            self.assert_ends_with_error(worker, "cannot listen on its port in TF_CONFIG")
 
     def test_a_killed_worker_ends_the_other(self):
         arguments = ["--dataset=ties.npz", "--worker_timeout=40"]

@@ -64,6 +64,11 @@ def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def not_inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `tf.function`, but it stays a call, so only a run that reaches it waits for Grappler."""
+    return tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
+
+
 def _describe(nest: Any, kinds: list[Any], tensors: list[tf.Tensor]) -> None:
     """Lists what decides the trace, and the tensors in the order of `tf.nest.flatten`."""
     for member in nest:

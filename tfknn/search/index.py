@@ -244,7 +244,7 @@ class Index(tf.Module):
 def check_k(k: Any, rows: int, name: str = "k") -> Any:
     """Refuses a k that is not a whole number from 1 to `rows`."""
     rule = f"{name} must be from 1 to {rows}, the number of examples; got "
-    if tf.is_tensor(k) and k.dtype.is_integer and not k.shape.rank:
+    if not isinstance(k, int) and tf.is_tensor(k) and k.dtype.is_integer and not k.shape.rank:
         return require((k >= 1) & (k <= rows), rule, k, of=tf.cast(k, tf.int32))
     if not isinstance(k, numbers.Integral) or isinstance(k, bool):
         raise InputError(f"{name} must be a whole number; got {k!r}")

@@ -16,7 +16,7 @@ import tensorflow as tf
 from tfknn._internal.examples import Examples
 from tfknn._internal.variables import as_variable
 from tfknn.metrics import Metric
-from tfknn.search import running
+from tfknn.search import running, tracing
 from tfknn.search.pruning import building, layout
 from tfknn.search.pruning.int16 import BATCH_SIZES, LARGE_BATCH, USUAL_BATCH
 from tfknn.search.pruning.scan import Scan
@@ -140,7 +140,7 @@ class Planner:
         filter = _map_leaves(tf.Variable, lambda variable: variable.value(), self._portable)
         examples = tf.ensure_shape(self._examples.values.value(), [None, self._examples.columns])
         queries = tf.ensure_shape(queries, [None, self._examples.columns])
-        return running.traced(self._metric, filter, examples, queries, k)
+        return tracing.search(self._metric, filter, examples, queries, k)
 
     @property
     def _held(self) -> int:
@@ -219,8 +219,8 @@ class Planner:
     def _build_seconds(self) -> float:
         compiles = self._bound is not None and self._bound.space == "l1"
         elements = self._examples.count * (self._examples.columns + 16)
-        tracing = 0 if self._kind in _built else _TRACE
-        return _BUILD + tracing + _COMPILE * compiles + elements * _BUILD_ELEMENT
+        traces = self._kind not in _built
+        return _BUILD + _TRACE * traces + _COMPILE * compiles + elements * _BUILD_ELEMENT
 
 
 def _map_leaves(kind: type, function: Any, nest: Any) -> Any:

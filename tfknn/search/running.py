@@ -1,4 +1,4 @@
-"""Runs a search over any number of queries: eagerly on all cores, or in a graph being traced."""
+"""Runs a search over any number of queries, eagerly, with a batch on each core."""
 
 import functools
 import math
@@ -13,8 +13,6 @@ from tfknn._internal.loops import (
     ceil_div,
     cores,
     join,
-    map_chunks,
-    map_chunks_on_all_cores,
     map_in_threads,
 )
 from tfknn._internal.values import require
@@ -30,8 +28,6 @@ from tfknn.search.selection import NO_ROW, Neighbors, Pairs, updated
 
 # Up to this many queries are one batch, which saves starting threads.
 _FEW_QUERIES = BATCH_SIZES[1]
-# Up to this many differences, brute force needs no chunks.
-ONE_CHUNK = 2**19
 # Ctrl-C waits for the call that is running, so one call takes at most about this many differences.
 _CALL_ELEMENTS = 2**29
 _BUG = "tfknn has a bug: a bound lost a neighbour"
@@ -39,7 +35,7 @@ _BUG = "tfknn has a bug: a bound lost a neighbour"
 _exhaustive = shared_graph(exhaustive.search)
 _exhaustive_within = shared_graph(exhaustive.within)
 _filtered = shared_graph(pipeline.search)
-_filtered_one = shared_graph(pipeline.search_one)
+search_one = shared_graph(pipeline.search_one)
 _filtered_within = shared_graph(pipeline.within)
 
 
@@ -82,7 +78,7 @@ def search_batch(
         and isinstance(filter, Tiled)
         and one_round_suits(filter.tiles, math.prod(filter.tiles.rows.shape))
     )
-    graph = _filtered_one if alone else _filtered
+    graph = search_one if alone else _filtered
     return graph(metric, filter, examples, queries, tf.convert_to_tensor(k))
 
 
@@ -128,64 +124,6 @@ def lost_none(found: Neighbors) -> Neighbors:
     return found._replace(indices=require(tf.reduce_max(found[1]) != NO_ROW, _BUG, of=found[1]))
 
 
-@shared_graph
-def traced(
-    metric: Metric, filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: tf.Tensor
-) -> Neighbors:
-    """The neighbours, as a graph of stock ops. The filter must be one that needs no XLA."""
-    count = tf.shape(queries)[0]
-
-    def of_batch(batch: tf.Tensor) -> Neighbors:
-        if filter is None:
-            return _exhaustive(metric, batch, examples, k)
-
-        def scan(some: tf.Tensor) -> Neighbors:
-            return lost_none(_filtered(metric, Scan(filter.space), examples, some, k))
-
-        if isinstance(filter, Scan):
-            return scan(batch)
-        return or_else(_filtered(metric, filter, examples, batch, k), batch, scan)
-
-    def in_batches() -> Neighbors:
-        largest = filter.batch_size(count // 2, k) if isinstance(filter, Tiled) else USUAL_BATCH
-        size = ceil_div(count, 2 * ceil_div(count, 2 * largest))
-        with tf.device("/CPU:0"):
-            order = tf.range(count)
-            if isinstance(
-                filter, Tiled
-            ):  # Two batches of near queries would end far apart in time.
-                order = tf.cond(
-                    count > 2 * size, lambda: tf.argsort(_homes(filter, queries)), lambda: order
-                )
-            found = map_chunks_on_all_cores(
-                lambda chunk: of_batch(tf.gather(queries, order[chunk])), count, size
-            )
-        return Neighbors(*(tf.gather(part, tf.math.invert_permutation(order)) for part in found))
-
-    def several() -> Neighbors:
-        apart = tf.function(of_batch, autograph=False, experimental_attributes={"_noinline": True})
-        return tf.cond(count > _FEW_QUERIES // 2, in_batches, lambda: apart(queries))
-
-    def by_filter() -> Neighbors:
-        if not isinstance(filter, Tiled):
-            return several()
-        return tf.cond(
-            (count == 1) & one_round_suits(filter.tiles, tf.size(filter.tiles.rows)),
-            lambda: _filtered_one(metric, filter, examples, queries, k),
-            several,
-        )
-
-    # With no queries even a large set counts as small, and k of its rows give the empty answer.
-    small = tf.cast(count, tf.int64) * tf.size(examples, tf.int64) <= ONE_CHUNK
-    return tf.cond(
-        small,
-        lambda: in_one_chunk(
-            metric, examples.dtype, examples[: tf.where(count > 0, ONE_CHUNK, k)], queries, k
-        ),
-        by_filter,
-    )
-
-
 def _batches(
     filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: int, largest: int = 1024
 ) -> list[np.ndarray]:
@@ -214,9 +152,3 @@ def _batches(
         )
         return np.array_split(np.argsort(join(list(chunks)), kind="stable"), parts)
     return np.array_split(np.arange(count), max(parts, 1))
-
-
-def _homes(filter: Any, queries: tf.Tensor) -> tf.Tensor:
-    return map_chunks(
-        lambda chunk: filter.homes(queries[chunk]), tf.shape(queries)[0], 512, tf.int32
-    )

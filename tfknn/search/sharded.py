@@ -60,6 +60,10 @@ class Workers:
         try:
             yield
         except tf.errors.OpError as error:
+            if "Could not start gRPC server" in error.message:
+                raise InputError(
+                    "this worker cannot listen on its port in TF_CONFIG; is it in use?"
+                ) from None
             raise InputError(f"{self._complaint} ({error.message.splitlines()[0][:200]})") from None
 
 
