@@ -21,6 +21,7 @@ from tfknn.search.pruning import (
     products,
     routes,
     scan,
+    tiles,
 )
 
 # Each kind of filter, with the metrics that it serves.
@@ -216,19 +217,34 @@ class FiltersTest(tf.test.TestCase):
         rows[100:130] = rows[0]
         gone = np.r_[0, 100:124, 300:400, 1400]
         left, queries = np.delete(rows, gone, axis=0), rows[::89]
-        for metric in ("l1", "l2"):
-            with forced("compiled"):
+        for kind, metric in [("compiled", "l1"), ("compiled", "l2"), ("int8", "l2")]:
+            with forced(kind):
                 first = tfknn.Index(rows[:1390], metric)
                 first.prepare(10**6)
                 with mock.patch.object(planner.Planner, "_build"):
                     index = first.add(rows[1390:1405]).remove(gone).add(rows[1405:])
-                    self.assertIs(index._planner._stored.kernel, first._planner._stored.kernel)
+                    self.assertIs(index._planner._stored.bound, first._planner._stored.bound)
                     for one, held in [(index, left), (first, rows[:1390])]:
                         expected = reference.search(held, queries, 30, metric)
                         for k in (5, 30):
                             self.assert_first(one.search(queries, k), expected, k, metric)
                     near = (reference.distances(left, queries, metric) <= 300).sum(axis=1)
                     self.assertAllEqual(index.within(queries, 300).indices.row_lengths(), near)
+
+    def test_removed_rows_are_neither_seeds_nor_homes(self):
+        rows = self.pixels()
+        for kind, metric in [("compiled", "l1"), ("compiled", "l2"), ("int8", "l2")]:
+            with forced(kind):
+                first = tfknn.Index(rows, metric)
+                first.prepare(10**6)
+                held = first._planner._stored.tiles.rows.numpy()
+                index = first.remove(held[0]).remove(held[1, ::2])
+                stored = index._planner._stored
+                batch = stored.start(index.examples.tensor, tf.constant(rows[held[1, :QUERIES]]))
+                visits, _ = batch.route.to_all(tf.constant(5)).split()
+                _, slots = batch.score(visits).highest(QUERIES, 5)
+            self.assertNotIn(running.NO_ROW, batch.rows(slots).numpy())
+            self.assertEqual(stored.tiles.copies[0], tiles.NEVER)
 
     def test_many_batches_and_one_query_eagerly_and_traced(self):
         rows = self.pixels()

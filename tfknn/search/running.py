@@ -101,7 +101,7 @@ def within(
             pairs = _filtered_within(metric, filter, examples, some, limit, tf.constant(most))
         return pairs._replace(queries=tf.gather(batch.astype(np.int32), pairs.queries))
 
-    largest = max(most // examples.shape[0], 1) if filter is None else USUAL_BATCH
+    largest = max(most // examples.shape[0], 1)
     return map_in_threads(of_batch, _batches(filter, examples, queries, 1, largest))
 
 
@@ -127,7 +127,10 @@ def lost_none(found: Neighbors) -> Neighbors:
 def _batches(
     filter: Filter | None, examples: tf.Tensor, queries: tf.Tensor, k: int, largest: int = 1024
 ) -> list[np.ndarray]:
-    """The queries' numbers in batches: as many for each core, and with near queries together."""
+    """The queries' numbers in batches: as many for each core, and with near queries together.
+
+    `largest` limits the batches of brute force, which has no rounds.
+    """
     count, size = queries.shape[0], examples.shape[0] * examples.shape[1]
     if filter is None:
         largest = min(largest, max(_CALL_ELEMENTS // size, 1))

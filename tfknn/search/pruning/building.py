@@ -23,6 +23,8 @@ _LEAST_INT16_RATE = 0.1
 # A kernel's speed does not show in fewer steps than this.
 _LEAST_TIMED_STEPS = 2**27
 _TIMED_QUERIES = 128
+# Storing a pair's score takes as long as this many of its columns.
+_PAIR_STEPS = 16
 
 
 def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled | None:
@@ -114,7 +116,8 @@ def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
     """Whether XLA vectorised the int16 kernel. Some of its versions are ten times slower."""
     queries = tf.gather(trial.sample, np.arange(_TIMED_QUERIES) % len(trial.sample))
     summary = stored.bound.summarise(queries)
-    (tiles, rows), size = stored.tiles.rows.shape, int(tf.size(summary.points))
+    tiles, rows = stored.tiles.rows.shape
+    size = _TIMED_QUERIES * (summary.points.shape[1] + _PAIR_STEPS)
     if tiles * rows * size < _LEAST_TIMED_STEPS:
         return True
     tiles = min(2 * _LEAST_TIMED_STEPS // (rows * size) + 1, tiles)
@@ -127,7 +130,9 @@ def _seconds_a_step(probe: Any, tiles: int, rows: int) -> float:
     (count, width), length = probe.summary.points.shape, tf.constant(rows)
     size, each_round = probe.shape(tf.constant(count), length)
     some, _ = Visits.by_all(tf.range(tiles) * rows, length, count, size, each_round).split()
-    return _seconds(lambda: probe.score(some)) / (int(tf.size(some.queries)) * rows * width)
+    return _seconds(lambda: probe.score(some)) / (
+        int(tf.size(some.queries)) * rows * (width + _PAIR_STEPS)
+    )
 
 
 def _seconds(call: Callable[[], Any]) -> float:

@@ -10,7 +10,7 @@ from tfknn._internal.loops import map_in_threads
 from tfknn.search.pruning import bounds, learning
 from tfknn.search.pruning.bounds import Bound
 from tfknn.search.pruning.int8 import Int8Products
-from tfknn.search.pruning.int16 import STEP, Int16Differences, one_step
+from tfknn.search.pruning.int16 import STEP, Int16Differences, narrow_width
 from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiles import Boxes
@@ -188,7 +188,7 @@ def int16_kernel(trial: Trial, bound: Bound) -> Int16Differences:
     unit = max(finest, min(never_wraps, harmless), 2.0**-40)
     whole = unit <= 1 and np.array_equal(points, points.round())
     return Int16Differences(
-        tf.constant(1 if whole else unit, tf.float32), one_step(points.shape[1])
+        tf.constant(1 if whole else unit, tf.float32), narrow_width(points.shape[1])
     )
 
 

@@ -7,6 +7,7 @@ amount, which is added to the limits; the rest is exact integer arithmetic.
 import functools
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfknn._internal.loops import ceil_div
@@ -64,6 +65,10 @@ class Int16Differences(NamedTuple):
         codes = tf.reshape(codes, [-1, self.narrow or STEP, codes.shape[2]])
         low, high = tf.reduce_min(low[:tiles], axis=0), tf.reduce_max(high[:tiles], axis=0)
         return Int16Differences(*self[:2], codes, terms, tf.reduce_max(errors[:tiles]), low, high)
+
+    def without(self, gone: np.ndarray) -> "Int16Differences":
+        """As `FloatProducts.without`."""
+        return self._replace(terms=with_last(self.terms, gone, -_TOP - 1))
 
     def probe(self, queries: Summary, most_scores: int) -> "Int16Probe":
         """As `FloatProducts.probe`."""
@@ -203,7 +208,7 @@ def _from_steps(sums: tf.Tensor, terms: tf.Tensor, start: tf.Tensor) -> tf.Tenso
     return tf.minimum(start - terms[:, 0] + total + total, terms[:, 1])
 
 
-def one_step(width: int) -> int:
+def narrow_width(width: int) -> int:
     """`Int16Differences.narrow` for points of this width. Each value has a trace of its own."""
     return 4 * ceil_div(width, 4) if width <= 2 * STEP else 0
 
@@ -212,6 +217,13 @@ def padded_size(queries: tf.Tensor) -> tf.Tensor:
     """The batch size that a kernel is compiled for."""
     sizes = tf.constant(BATCH_SIZES)
     return tf.reduce_min(tf.where(sizes >= queries, sizes, sizes[-1]))
+
+
+def with_last(terms: tf.Tensor, slots: np.ndarray, value: float) -> tf.Tensor:
+    """`[tiles, terms, rows]`, with this last term in the `[tiles, rows]` that are true."""
+    changed = terms.numpy()
+    changed[: len(slots), -1][slots] = value
+    return tf.constant(changed)
 
 
 def pad(rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

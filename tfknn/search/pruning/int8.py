@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfknn._internal.loops import ceil_div
 from tfknn.search.pruning import products
 from tfknn.search.pruning.bounds import Summary, projection_error
-from tfknn.search.pruning.int16 import pad, padded_size
-from tfknn.search.pruning.scores import Scores
+from tfknn.search.pruning.int16 import pad, padded_size, with_last
+from tfknn.search.pruning.scores import PADDING, Scores
 from tfknn.search.pruning.visits import Visits
 
 
@@ -38,6 +39,10 @@ class Int8Products(NamedTuple):
     def holding(self, tiles: int, codes: tf.Tensor, terms: tf.Tensor) -> "Int8Products":
         """As `FloatProducts.holding`."""
         return Int8Products(self.rotation, tf.transpose(codes, [2, 0, 1]), terms)
+
+    def without(self, gone: np.ndarray) -> "Int8Products":
+        """As `FloatProducts.without`."""
+        return self._replace(terms=with_last(self.terms, gone, PADDING))
 
     def probe(self, queries: Summary, most_scores: int) -> "Int8Probe":
         """As `FloatProducts.probe`."""

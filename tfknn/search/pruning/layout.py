@@ -12,6 +12,7 @@ from tfknn.search.pruning import products
 from tfknn.search.pruning.arrangement import Arrangement
 from tfknn.search.pruning.scores import PADDING
 from tfknn.search.pruning.tiled import Kernel, Tiled
+from tfknn.search.pruning.tiles import NEVER
 from tfknn.search.selection import NO_ROW
 
 
@@ -74,7 +75,9 @@ def without(stored: Tiled, removed: np.ndarray) -> Tiled:
     earlier = np.searchsorted(removed, rows)
     gone = (rows == NO_ROW) | (np.append(removed, -1)[earlier] == rows)
     rows = tf.constant(np.where(gone, NO_ROW, rows - earlier), tf.int32)
-    return stored._replace(tiles=tiles._replace(rows=rows, copies=tiles.copies - len(removed)))
+    copies = tf.where(gone.all(axis=1), NEVER, tiles.copies - len(removed))
+    tiles = tiles._replace(rows=rows, copies=copies)
+    return stored._replace(kernel=stored.kernel.without(gone), tiles=tiles)
 
 
 def _lengths(pixels: np.ndarray, rows: np.ndarray) -> tf.Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfknn.search.pruning.bounds import Summary, sum_error
-from tfknn.search.pruning.scores import Scores
+from tfknn.search.pruning.scores import PADDING, Scores
 from tfknn.search.pruning.visits import Visits
 
 # For up to this many queries, reading whole points can cost more than a shorter bound loses.
@@ -47,6 +47,15 @@ class FloatProducts(NamedTuple):
     def holding(self, tiles: int, *targets: tf.Tensor) -> "FloatProducts":
         """The kernel that holds what `encode` gave, of which the first `tiles` are real."""
         return FloatProducts(self.short_width, *targets)
+
+    def without(self, gone: np.ndarray) -> "FloatProducts":
+        """The kernel in which the `[tiles, rows]` that are true score as padding does."""
+
+        def masked(targets: tf.Tensor) -> tf.Tensor:
+            offsets = tf.where(gone.reshape(len(targets), 1, -1), PADDING, targets[:, -1:])
+            return tf.concat([targets[:, :-1], offsets], axis=1)
+
+        return FloatProducts(self.short_width, *(masked(t) for t in self[1:] if t is not None))
 
     def probe(self, queries: Summary, most_scores: int) -> "FloatProbe":
         """The kernel, made ready to give a batch of queries about so many scores at a time."""

@@ -17,6 +17,8 @@ from tfknn.search.pruning.visits import Visits
 
 # Past 32 MB the allocator takes fresh pages for each buffer, which costs more than its use.
 _ROUND_SCORES = 8_000_000
+# With boxes, a compiled kernel's round for one query is shorter by this factor.
+_SHORTEST_ROUND = 64
 # A query has this many homes, and more for a large k.
 _HOMES = 4
 # Skipping tiles must save this many multiply-adds of a batch to be worth its second round.
@@ -43,12 +45,12 @@ def round_scores(tiles: Tiles, in_runs: bool, queries: Any) -> Any:
     """How many scores a round takes. A compiled kernel pads even a short round to this."""
     if tiles.boxes is None or in_runs:
         return _ROUND_SCORES
-    return _ROUND_SCORES // 64 * tf.minimum(padded_size(queries), 32)
+    return _ROUND_SCORES // _SHORTEST_ROUND * tf.minimum(padded_size(queries), _SHORTEST_ROUND // 2)
 
 
 def one_round_suits(tiles: Tiles, slots: Any) -> Any:
     """Whether one query can score so many slots in a round, and would gain little by skipping."""
-    return slots <= _ROUND_SCORES // (64 if tiles.boxes else 2)
+    return slots <= _ROUND_SCORES // (_SHORTEST_ROUND if tiles.boxes else 2)
 
 
 class Route:
@@ -93,7 +95,10 @@ class Route:
         return first, ~skips
 
     def within(self, limits: tf.Tensor) -> Visits:
-        """The visits to tiles that can hold a row within a query's limit, but for its homes."""
+        """The visits to tiles that can hold a row within a query's limit.
+
+        After `first`, they leave out its visits, and the copies that its k cannot reach.
+        """
         tiles = self._tiles
         if tiles.boxes is None:
             return self.to_all(self._k)
