@@ -131,7 +131,7 @@ def _batches(
 
     `largest` limits the batches of brute force, which has no rounds.
     """
-    count, size = queries.shape[0], examples.shape[0] * examples.shape[1]
+    count, size, threads = queries.shape[0], examples.shape[0] * examples.shape[1], cores()
     if filter is None:
         largest = min(largest, max(_CALL_ELEMENTS // size, 1))
     elif isinstance(filter, Scan) and not filter.space.squared:
@@ -139,14 +139,14 @@ def _batches(
     elif count <= _FEW_QUERIES:
         return [np.arange(count)]
     else:
-        largest = (
-            int(filter.batch_size(count // cores(), k))
-            if isinstance(filter, Tiled)
-            else USUAL_BATCH
-        )
-    parts = min(cores() * ceil_div(count, cores() * largest), count)
+        threads = min(threads, ceil_div(count, _FEW_QUERIES))  # Each batch reads all the rows.
+        largest = USUAL_BATCH
+        if isinstance(filter, Tiled):
+            largest = int(filter.batch_size(count // threads, k))
+    parts = min(threads * ceil_div(count, threads * largest), count)
+    # Near queries share tiles and, on a set too large for the cache, survivors.
     if (
-        parts > cores()
+        parts > threads
         and isinstance(filter, Tiled)
         and (filter.tiles.boxes or largest == USUAL_BATCH)
     ):

@@ -192,7 +192,10 @@ def _l1_scores_of_one(
     step: int, codes: tf.Tensor, terms: tf.Tensor, query: tf.Tensor, start: tf.Tensor
 ) -> tf.Tensor:
     """As `_l1_scores` for one query and every tile. Compiled as one, it is six times slower."""
-    return _from_steps(_sums_of_steps(step, codes, query), terms, start)
+    half = tf.shape(terms)[0] // 2  # Reading the codes takes the time, so two cores share it.
+    cut = half * tf.size(query) // step
+    parts = [(codes[:cut], terms[:half]), (codes[cut:], terms[half:])]
+    return tf.concat([_from_steps(_sums_of_steps(step, c, query), t, start) for c, t in parts], 0)
 
 
 @_compiled
