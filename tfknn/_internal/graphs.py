@@ -66,7 +66,9 @@ def shared_graph(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def not_inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """As `tf.function`, but it stays a call, so only a run that reaches it waits for Grappler."""
-    return tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
+    # A Session, as in TensorFlow Serving, optimises every function at once, except tf.data's.
+    attributes = {"_noinline": True, "_tf_data_function": True}
+    return tf.function(function, autograph=False, experimental_attributes=attributes)
 
 
 def _describe(nest: Any, kinds: list[Any], tensors: list[tf.Tensor]) -> None:
