@@ -64,7 +64,7 @@ def forced(kind, boxes=True):
             (planner, "_BRUTE_FORCE_PAIR", 1e3),
             (planner, "_FEWEST_TRACED_ROWS", 0),
             (building, "build", build),
-            (building, "int8_rate", lambda: 100 if kind == "int8" else 1),
+            (building, "_INT8_EXTRA_COLUMNS", -(10**6) if kind == "int8" else 10**6),
             (fitting, "int8_kernel", any_int8_kernel),
             (fitting.Trial, "cheapest", narrowest),
             (arrangement, "_TILE_ROWS", 96),
@@ -307,11 +307,14 @@ class FiltersTest(tf.test.TestCase):
             self.assertIsInstance(stored.kernel, products.FloatProducts)
             self.assertFalse(stored.refines_pixels)
 
-    def test_kernels_are_timed_where_int8_is_fast_and_where_it_is_not(self):
-        rates = []
-        for float_steps in (np.inf, 0):
-            with mock.patch.object(building, "_float_steps_a_second", return_value=float_steps):
-                rates.append(building.int8_rate.__wrapped__())
-        self.assertEqual(rates[0], 1)
-        self.assertNotEqual(rates[1], 1)
-        self.assertGreater(rates[1], 0)
+    def test_int8_is_chosen_for_wide_points_where_its_matmul_is_fast(self):
+        self.assertBetween(building.int8_rate(), 0.001, 100)
+        for columns, rate, kernel in [
+            (400, 2, int8.Int8Products),
+            (400, 1, products.FloatProducts),
+            (80, 2, products.FloatProducts),
+        ]:
+            index = tfknn.Index(self.random.normal(size=(6000, columns)), "l2")
+            with mock.patch.object(building, "int8_rate", return_value=rate):
+                index.prepare(10**7)
+            self.assertIsInstance(index._planner._stored.kernel, kernel)

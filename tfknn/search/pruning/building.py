@@ -1,7 +1,8 @@
 """Builds the filter that is likely to be the fastest for the data, on this processor."""
 
 import functools
-import time
+import math
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -10,19 +11,18 @@ import tensorflow as tf
 
 from tfknn.search.pruning import fitting, layout, pixels
 from tfknn.search.pruning.arrangement import Arrangement
-from tfknn.search.pruning.bounds import WholeRows
-from tfknn.search.pruning.int8 import Int8Products
-from tfknn.search.pruning.products import FloatProducts
 from tfknn.search.pruning.space import Space
 from tfknn.search.pruning.tiled import Tiled
 from tfknn.search.pruning.visits import Visits
 
-# The speeds that the compiled kernels need, as multiples of a float32 matmul's.
-_LEAST_INT8_RATE = 1.4
+# What the int8 kernel spends on a pair beside its matmul, in the float32 kernel's columns.
+_INT8_EXTRA_COLUMNS = 96
+# The speed that the int16 kernel needs, as a multiple of a float32 matmul's.
 _LEAST_INT16_RATE = 0.1
 # A kernel's speed does not show in fewer steps than this.
 _LEAST_TIMED_STEPS = 2**27
 _TIMED_QUERIES = 128
+_TIMED_MATMUL = (_TIMED_QUERIES, 768, 4032)
 # Storing a pair's score takes as long as this many of its columns.
 _PAIR_STEPS = 16
 
@@ -43,15 +43,14 @@ def build(space: Space, examples: np.ndarray, k: int, compiled: bool) -> Tiled |
 
 
 def _for_l2(trial: fitting.Trial, examples: np.ndarray, compiled: bool) -> Tiled:
-    rate = int8_rate() if compiled and examples.shape[1] >= 64 else 1
-    rate = rate if rate >= _LEAST_INT8_RATE else 1
-    arranged = Arrangement(trial, fitting.principal_components(trial, rate), examples)
-    # The float32 kernel lets each query skip tiles, which may save more than int8 does.
-    if rate > 1 and arranged.share * rate > 1:
-        if kernel := fitting.int8_kernel(trial, arranged.bound):
-            return layout.build(arranged, kernel, trial.refines_pixels)
-        arranged = Arrangement(trial, fitting.principal_components(trial, 1), examples)
-    return layout.build(arranged, fitting.float_kernel(trial, arranged.bound), trial.refines_pixels)
+    bound = fitting.principal_components(trial)
+    arranged = Arrangement(trial, bound, examples)
+    width = bound.summarise(trial.queries).points.shape[1]
+    # Only the float32 kernel lets each query skip tiles, which may save more than int8 does.
+    spare = arranged.share * width - _INT8_EXTRA_COLUMNS
+    pays = compiled and spare > 0 and width / int8_rate() < spare
+    int8 = fitting.int8_kernel(trial, bound) if pays else None
+    return layout.build(arranged, int8 or fitting.float_kernel(trial, bound), trial.refines_pixels)
 
 
 def _for_l1(trial: fitting.Trial, examples: np.ndarray, compiled: bool) -> Tiled | None:
@@ -72,7 +71,7 @@ def _for_l1(trial: fitting.Trial, examples: np.ndarray, compiled: bool) -> Tiled
 def has_xla() -> bool:
     """Whether this build of TensorFlow can compile for the CPU."""
     try:
-        _int8_product(tf.ones([256, 256], tf.int8), tf.ones([256, 2016], tf.int8))
+        _timed_matmul(tf.int8)()
     except tf.errors.OpError:
         return False
     return True
@@ -80,36 +79,22 @@ def has_xla() -> bool:
 
 @functools.cache
 def int8_rate() -> float:
-    """The int8 kernel's speed as a multiple of the float32 kernel's.
-
-    Only with instructions for it, such as VNNI, is it above 1. The bare matmul, which compiles
-    quickly, shows whether there are any.
-    """
-    ours, theirs = tf.ones([256, 256], tf.int8), tf.ones([256, 2016], tf.int8)
-    if (
-        256 * 256 * 2016 / _seconds(lambda: _int8_product(ours, theirs))
-        < 2 * _float_steps_a_second()
-    ):
-        return 1.0
-    points = tf.ones([32, 480, 191])
-    queries = WholeRows().summarise(points[0, :_TIMED_QUERIES])
-
-    def seconds(kernel: Any) -> float:
-        held = kernel.holding(len(points), *kernel.encode(points, points[..., 0]))
-        return _seconds_a_step(held.probe(queries, 2**23), *points.shape[:2])
-
-    return seconds(FloatProducts()) / seconds(Int8Products(tf.eye(points.shape[2])))
+    """An int8 matmul's speed as a multiple of a float32 one's. It needs VNNI or such to pass 1."""
+    float32, int8 = _seconds(_timed_matmul(tf.float32), _timed_matmul(tf.int8))
+    return float32 / int8
 
 
 @tf.function(jit_compile=True, autograph=False)
 def _int8_product(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    return tf.matmul(first, second, output_type=tf.int32)
+    return tf.matmul(first, second, transpose_b=True, output_type=tf.int32)
 
 
-@functools.cache
-def _float_steps_a_second() -> float:
-    ours, theirs = tf.ones([256, 256]), tf.ones([256, 2016])
-    return 256 * 256 * 2016 / _seconds(lambda: tf.matmul(ours, theirs))
+def _timed_matmul(dtype: tf.DType) -> Callable[[], tf.Tensor]:
+    queries, width, rows = _TIMED_MATMUL
+    ours = tf.ones([queries, width], dtype)
+    if dtype == tf.int8:
+        return functools.partial(_int8_product, ours, tf.ones([rows, width], dtype))
+    return functools.partial(tf.matmul, ours, tf.ones([width, rows], dtype))
 
 
 def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
@@ -117,29 +102,21 @@ def _is_fast(stored: Tiled, trial: fitting.Trial) -> bool:
     queries = tf.gather(trial.sample, np.arange(_TIMED_QUERIES) % len(trial.sample))
     summary = stored.bound.summarise(queries)
     tiles, rows = stored.tiles.rows.shape
-    size = _TIMED_QUERIES * (summary.points.shape[1] + _PAIR_STEPS)
+    pair_steps = summary.points.shape[1] + _PAIR_STEPS
+    size = _TIMED_QUERIES * pair_steps
     if tiles * rows * size < _LEAST_TIMED_STEPS:
         return True
     tiles = min(2 * _LEAST_TIMED_STEPS // (rows * size) + 1, tiles)
-    seconds = _seconds_a_step(stored.kernel.probe(summary, 2**23), tiles, rows)
-    return 1 / seconds > _LEAST_INT16_RATE * _float_steps_a_second()
+    probe, length = stored.kernel.probe(summary, 2**23), tf.constant(rows)
+    group, each_round = probe.shape(tf.constant(_TIMED_QUERIES), length)
+    visits = Visits.by_all(tf.range(tiles) * rows, length, _TIMED_QUERIES, group, each_round)
+    some, _ = visits.split()
+    float32, int16 = _seconds(_timed_matmul(tf.float32), lambda: probe.score(some))
+    steps = int(tf.size(some.queries)) * rows * pair_steps
+    return steps / int16 > _LEAST_INT16_RATE * math.prod(_TIMED_MATMUL) / float32
 
 
-def _seconds_a_step(probe: Any, tiles: int, rows: int) -> float:
-    """A kernel's time for one column of one pair, in a round of visits to its first tiles."""
-    (count, width), length = probe.summary.points.shape, tf.constant(rows)
-    size, each_round = probe.shape(tf.constant(count), length)
-    some, _ = Visits.by_all(tf.range(tiles) * rows, length, count, size, each_round).split()
-    return _seconds(lambda: probe.score(some)) / (
-        int(tf.size(some.queries)) * rows * (width + _PAIR_STEPS)
-    )
-
-
-def _seconds(call: Callable[[], Any]) -> float:
-    """The least time of a few calls."""
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def _seconds(*calls: Callable[[], Any]) -> list[float]:
+    """Each call's least time. They take turns, so that a busy machine slows them alike."""
+    turns = [[timeit.timeit(call, number=1) for call in calls] for _ in range(5)]
+    return np.min(turns, axis=0).tolist()

@@ -116,8 +116,8 @@ class Trial:
         return float(np.mean(np.asarray(found) - self._bonuses < self.limits[: len(queries)]))
 
 
-def principal_components(trial: Trial, rate: float) -> Bound:
-    """The bound for L2, given the kernel's speed as a multiple of a float32 matmul's."""
+def principal_components(trial: Trial) -> Bound:
+    """The bound for L2."""
     columns = trial.sample.shape[1]
     if trial.refines_pixels:
         basis = learning.principal_axes(trial.sample, _WIDTHS[-1])
@@ -134,7 +134,7 @@ def principal_components(trial: Trial, rate: float) -> Bound:
 
     whole = bounds.WholeRows()
     rotated = bounds.PrincipalComponents(basis, None) if columns == basis.shape[1] else whole
-    return trial.cheapest(choices(), columns / rate, rate) or rotated
+    return trial.cheapest(choices(), columns, rate=1) or rotated
 
 
 def group_sums(trial: Trial) -> bounds.GroupSums:

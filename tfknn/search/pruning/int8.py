@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfknn._internal.loops import ceil_div
+from tfknn._internal.loops import map_chunks
 from tfknn.search.pruning import products
 from tfknn.search.pruning.bounds import Summary, projection_error
 from tfknn.search.pruning.int16 import pad, padded_size, with_last
@@ -17,13 +17,13 @@ class Int8Products(NamedTuple):
     """The score is at least that of `FloatProducts`. Each point has a unit of its own."""
 
     rotation: tf.Tensor  # [width, width], random, to even out the ranges of the components
-    codes: tf.Tensor | None = None  # [width, tiles, rows]
-    terms: tf.Tensor | None = None  # [tiles, 4, rows]: unit, length, error and offset
+    codes: tf.Tensor | None = None  # [runs, rows, width]
+    terms: tf.Tensor | None = None  # [runs, 4, rows]: unit, length, error and offset
 
     @property
     def takes_runs(self) -> bool:
         """As `FloatProducts.takes_runs`."""
-        return False
+        return True
 
     @property
     def takes_groups(self) -> bool:
@@ -34,19 +34,21 @@ class Int8Products(NamedTuple):
         """As `FloatProducts.encode`."""
         codes, *terms = self.quantise(points)
         terms = tf.stack([*terms, products.offsets(points, bonuses)], axis=1)
-        return codes, terms
+        return tf.reshape(codes, [len(codes), 1, -1]), terms  # A run's codes lie end to end.
 
     def holding(self, tiles: int, codes: tf.Tensor, terms: tf.Tensor) -> "Int8Products":
         """As `FloatProducts.holding`."""
-        return Int8Products(self.rotation, tf.transpose(codes, [2, 0, 1]), terms)
+        codes = tf.reshape(codes, [len(codes), -1, len(self.rotation)])
+        return Int8Products(self.rotation, codes, terms)
 
     def without(self, gone: np.ndarray) -> "Int8Products":
         """As `FloatProducts.without`."""
-        return self._replace(terms=with_last(self.terms, gone, PADDING))
+        slots = gone.reshape(tf.shape(self.terms)[0], -1)
+        return self._replace(terms=with_last(self.terms, slots, PADDING))
 
     def probe(self, queries: Summary, most_scores: int) -> "Int8Probe":
         """As `FloatProducts.probe`."""
-        return Int8Probe(self, queries, most_scores)
+        return Int8Probe(self, queries)
 
     def quantise(self, points: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """The codes of `[..., width]` points, with their units, lengths and rounding errors."""
@@ -62,29 +64,33 @@ class Int8Products(NamedTuple):
 class Int8Probe:
     """As `products.FloatProbe`, for queries that all make the same visits."""
 
-    def __init__(self, kernel: Int8Products, queries: Summary, most_scores: int) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Int8Products, queries: Summary) -> None:
+        self._rows: tuple[tf.Tensor, tf.Tensor] = kernel.codes, kernel.terms
         self.summary, self._sizes = products.after_expanding(queries)
-        size, (tiles, _, rows) = (
-            padded_size(tf.size(self._sizes)),
-            tf.unstack(tf.shape(kernel.terms), 3),
-        )
-        # Every round is padded to one size, so the rounds are made equal. Each needs two buffers.
-        self._most = ceil_div(tiles, ceil_div(tiles, ceil_div(most_scores, 2 * size * rows)))
+        self._group = padded_size(tf.size(self._sizes))
+        size = tf.maximum(self._group, 2)  # XLA takes three times as long over a single row.
         codes, *terms = (pad(part, size) for part in kernel.quantise(queries.points))
         self._codes, self._terms = codes, 2 * tf.stack(terms)[..., None]
 
     def shape(self, wish: tf.Tensor, length: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """As `FloatProbe.shape`."""
-        return tf.shape(self._codes)[0], self._most
+        return self._group, tf.constant(1)
 
     def score(self, visits: Visits) -> Scores:
-        """As `FloatProbe.score`."""
-        tiles = pad(visits.starts // visits.length, self._most)
-        codes = tf.gather(self._kernel.codes, tiles, axis=1)
-        scores = _scores(codes, tf.gather(self._kernel.terms, tiles), self._codes, self._terms)
+        """The scores for visits to whole runs."""
+        runs = visits.starts // visits.length
+
+        def of_run(one: slice) -> tf.Tensor:
+            rows = (part[runs[one.start]] for part in self._rows)
+            return _scores(*rows, self._codes, self._terms)[: self._group][None]
+
+        scores = tf.cond(
+            tf.size(runs) == 1,  # Joining would copy the scores.
+            lambda: of_run(slice(0, 1)),
+            lambda: map_chunks(of_run, tf.size(runs), 1, tf.float32),
+        )
         # A peak must be one of its block's scores to the last bit, and XLA may compute them twice.
-        return Scores(visits, scores[: tf.size(visits.starts)])
+        return Scores(visits, scores)
 
     def floors(self, limits: tf.Tensor) -> tf.Tensor:
         """As `FloatProbe.floors`."""
@@ -97,8 +103,6 @@ def _scores(
 ) -> tf.Tensor:
     """Rounding changes a dot product by at most each one's error times the other's length."""
     query_units, query_lengths, query_errors = tf.unstack(doubled, 3)
-    units, lengths, errors, offsets = tf.split(terms, 4, axis=1)
-    rows = tf.reshape(codes, [tf.shape(codes)[0], -1])
-    dots = tf.cast(tf.matmul(queries, rows, output_type=tf.int32), tf.float32)
-    dots = tf.transpose(tf.reshape(dots, [-1, *tf.unstack(tf.shape(codes)[1:], 2)]), [1, 0, 2])
+    units, lengths, errors, offsets = tf.unstack(terms, 4)
+    dots = tf.cast(tf.matmul(queries, codes, transpose_b=True, output_type=tf.int32), tf.float32)
     return dots * query_units * units + query_errors * lengths + query_lengths * errors + offsets
