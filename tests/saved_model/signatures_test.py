@@ -22,13 +22,14 @@ WITHOUT_TFKNN = """
 import json, sys
 import numpy as np, tensorflow as tf
 queries, answers = np.load(sys.argv[1]).astype("float32"), []
-loaded = tf.saved_model.load(path := sys.argv[2])
-answers.append(loaded.signatures["serving_default"](inputs=queries))
-with tf.compat.v1.Session(graph=tf.Graph()) as session:
-    graph = tf.compat.v1.saved_model.loader.load(session, ["serve"], path)
-    signature = graph.signature_def["serving_default"]
-    fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
-    answers.append(session.run(fetches, {signature.inputs["inputs"].name: queries}))
+for path in sys.argv[2:]:
+    loaded = tf.saved_model.load(path)
+    answers.append(loaded.signatures["serving_default"](inputs=queries))
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        graph = tf.compat.v1.saved_model.loader.load(session, ["serve"], path)
+        signature = graph.signature_def["serving_default"]
+        fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
+        answers.append(session.run(fetches, {signature.inputs["inputs"].name: queries}))
 assert "tfknn" not in sys.modules
 print(json.dumps([{name: np.array(a[name]).tolist() for name in a} for a in answers]))
 """
@@ -139,14 +140,12 @@ class PixelExportTest(tf.test.TestCase):
 
     def test_runs_without_tfknn_in_both_loaders_with_onednn_on_and_off(self):
         np.save(self.folder / "queries.npy", self.queries)
-        command = [sys.executable, "-c", WITHOUT_TFKNN, self.folder / "queries.npy"]
-        for onednn, path, model in zip("01", self.paths, [self.model, self.featured], strict=True):
+        command = [sys.executable, "-c", WITHOUT_TFKNN, self.folder / "queries.npy", *self.paths]
+        for onednn in "01":
             environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": onednn}
-            loaded, in_session = json.loads(
-                subprocess.check_output([*command, path], env=environment)
-            )
-            self.assert_answers_as(model, loaded)
-            self.assert_answers_as(model, in_session)
+            answers = json.loads(subprocess.check_output(command, env=environment))
+            for model, answer in zip([self.model] * 2 + [self.featured] * 2, answers, strict=True):
+                self.assert_answers_as(model, answer)
 
     def test_holds_only_stock_ops_and_no_data_in_the_graph(self):
         for path in self.paths:
